@@ -1,0 +1,1 @@
+"""Photos in, batches out: reading, detection, alignment, records and the loader."""

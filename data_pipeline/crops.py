@@ -1,0 +1,96 @@
+"""Listed photos become aligned crops, and each capture gets its frontal target."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from data_pipeline import alignment, images, landmark_files
+from data_pipeline.detection import Detector
+from data_pipeline.errors import NoFaceError, PhotoError
+from data_pipeline.sources.listing import Photo, Target
+
+MAX_FRONTAL_YAW = 15
+_BURST_TRIES = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Crop:
+    photo: Photo
+    png: bytes
+    landmarks: np.ndarray
+    seen_yaw: float  # what the landmarks show, whatever the label says
+    brightness: float
+    digest: str  # of the original's pixels: recognises a training photo under another name
+
+    @property
+    def yaw(self) -> float:
+        return self.seen_yaw if self.photo.yaw is None else self.photo.yaw
+
+
+class Cropper:
+    def __init__(self, detector: Detector | None, size: int) -> None:
+        self._detector, self._size = detector, size
+        self._burst_landmarks = functools.lru_cache(maxsize=256)(self._detect_burst)
+
+    def __call__(self, photo: Photo) -> Crop | PhotoError:
+        try:
+            image = photo.read(photo.path)
+            landmarks = self._landmarks(photo, image)
+        except PhotoError as error:
+            return PhotoError(photo.path, error.reason)  # a traceback would hold on to the pixels
+        if photo.aligned:
+            face = cv2.resize(image, (self._size, self._size), interpolation=cv2.INTER_AREA)
+            points = alignment.rescale_landmarks(landmarks, self._size / len(image))
+        else:
+            face, points = alignment.align(image, landmarks, self._size)
+        return Crop(
+            photo,
+            images.encode_png(face),
+            points.astype(np.float32),
+            alignment.estimate_yaw(landmarks),
+            float(face.mean()),
+            hashlib.sha256(np.ascontiguousarray(image)).hexdigest()[:16],
+        )
+
+    def _landmarks(self, photo: Photo, image: np.ndarray) -> np.ndarray:
+        if photo.landmarks is not None:
+            return landmark_files.load(photo.landmarks, photo.path, image)
+        landmarks = self._burst_landmarks(photo.burst) if photo.burst else self._detect(image)
+        if landmarks is None:
+            raise NoFaceError(photo.path)
+        return landmarks
+
+    def _detect(self, image: np.ndarray) -> np.ndarray | None:
+        assert self._detector
+        faces = self._detector.detect(image, largest_only=True)
+        return faces[0].landmarks if faces else None
+
+    def _detect_burst(self, burst: tuple[Path, ...]) -> np.ndarray | None:
+        for path in burst[:_BURST_TRIES]:
+            try:
+                if (landmarks := self._detect(images.read_image(path))) is not None:
+                    return landmarks
+            except PhotoError:
+                continue  # reported when its own turn comes
+        return None
+
+
+def choose_target(capture: Sequence[Crop]) -> Crop | None:
+    """The frontal that the source names, or else the most frontal photo that is well lit."""
+    candidates = [
+        crop
+        for crop in capture
+        if crop.photo.target == Target.YES
+        or (crop.photo.target == Target.IF_FRONTAL and abs(crop.yaw) <= MAX_FRONTAL_YAW)
+    ]
+    brightest = max((crop.brightness for crop in candidates), default=0)
+    return min(
+        candidates,
+        key=lambda crop: (crop.photo.target, crop.brightness < 0.7 * brightest, abs(crop.yaw)),
+        default=None,
+    )

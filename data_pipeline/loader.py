@@ -1,0 +1,112 @@
+"""tf.data batches of images and landmarks. Their order depends on the seed and the step alone."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from data_pipeline import augmentation
+from data_pipeline.dataset import Dataset
+from data_pipeline.geometry import Faces
+
+Batch = dict[str, Any]  # Faces by role, with "label" and "position"
+
+
+@dataclasses.dataclass(frozen=True)
+class Samples:
+    """The rows that play each role, such as "side" and "frontal", and a class for each sample."""
+
+    roles: Mapping[str, np.ndarray]
+    labels: np.ndarray
+    unpaired: bool = False  # each role is shuffled on its own
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+class Loader:
+    def __init__(self, dataset: Dataset, image_size: int) -> None:
+        self._size = image_size
+        with tf.device("CPU"):
+            self._shards = tf.constant([bytes(shard) for shard in dataset.shards])
+            self._shard_numbers = tf.constant(dataset.shard_numbers)
+            self._offsets = tf.constant(dataset.photos["offset"], tf.int64)
+
+    def _read(self, row: tf.Tensor) -> Faces:
+        shard = tf.gather(self._shards, tf.gather(self._shard_numbers, row))
+        from_offset = tf.raw_ops.TFRecordDatasetV2(
+            filenames=shard[None],
+            compression_type="",
+            buffer_size=0,
+            byte_offsets=tf.gather(self._offsets, row)[None],
+        )
+        records = tf.data.experimental.from_variant(from_offset, tf.TensorSpec([], tf.string))
+        features = {
+            "image": tf.io.FixedLenFeature([], tf.string),
+            "landmarks": tf.io.FixedLenFeature([5, 2], tf.float32),
+        }
+        record = tf.io.parse_single_example(records.take(1).get_single_element(), features)
+        image = tf.io.decode_png(record["image"], channels=3)
+        zoom = self._size / tf.cast(tf.shape(image)[0], tf.float32)
+        if zoom != 1:
+            reduced = tf.image.resize(image, (self._size, self._size), "area")
+            image = tf.cast(tf.round(reduced), tf.uint8)
+        image = tf.ensure_shape(image, (self._size, self._size, 3))
+        return Faces(image, (record["landmarks"] + 0.5) * zoom - 0.5)
+
+    def in_order(self, rows: np.ndarray, batch_size: int = 32) -> Iterator[Faces]:
+        """NumPy batches of `rows`, read as they are needed."""
+        faces = tf.data.Dataset.from_tensor_slices(rows).map(self._read, tf.data.AUTOTUNE)
+        return faces.batch(batch_size).prefetch(1).as_numpy_iterator()
+
+    def all(self, rows: np.ndarray) -> Faces:
+        return next(self.in_order(rows, len(rows)))
+
+    def shuffled(
+        self,
+        samples: Samples,
+        batch_size: int,
+        seed: int = 0,
+        first_step: int = 0,
+        augment: bool = False,
+        context: tf.distribute.InputContext | None = None,
+    ) -> tf.data.Dataset:
+        """Endless batches for one worker's replicas. Together they make up each global batch."""
+        context = context or tf.distribute.InputContext()
+        start, share = first_step * batch_size, batch_size // context.num_input_pipelines
+        picks = {
+            role: _epochs(len(rows), seed, number * samples.unpaired, start)
+            for number, (role, rows) in enumerate(samples.roles.items())
+        }
+
+        def is_ours(position: tf.Tensor, _: object) -> tf.Tensor:
+            return position % batch_size // share == context.input_pipeline_id
+
+        def load(position: tf.Tensor, pick: dict[str, tf.Tensor]) -> Batch:
+            faces = {role: self._read(tf.gather(samples.roles[role], pick[role])) for role in picks}
+            if augment:
+                faces = augmentation.augment(faces, tf.stack([seed, position]))
+            label = tf.gather(samples.labels, pick[next(iter(picks))])
+            return {**faces, "label": label, "position": position}
+
+        return (
+            tf.data.Dataset.zip(picks)
+            .enumerate(start)
+            .filter(is_ours)
+            .map(load, tf.data.AUTOTUNE, deterministic=True)
+            .batch(context.get_per_replica_batch_size(batch_size), drop_remainder=True)
+            .prefetch(2 * context.num_replicas_in_sync)
+        )
+
+
+def _epochs(count: int, seed: int, stream: int, start: int) -> tf.data.Dataset:
+    """One permutation after another, from position `start`. Earlier epochs are never drawn."""
+
+    def epoch(number: tf.Tensor) -> tf.data.Dataset:
+        key = tf.stack([seed + (stream << 32), number])
+        order = tf.argsort(tf.random.stateless_uniform([count], key, dtype=tf.float64))
+        return tf.data.Dataset.from_tensor_slices(order)
+
+    return tf.data.Dataset.range(start // count, 2**62).flat_map(epoch).skip(start % count)

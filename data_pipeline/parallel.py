@@ -1,0 +1,29 @@
+"""Work on many photos at once. Decoding and detection release the interpreter's lock."""
+
+import collections
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import cv2
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+
+def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, on every core, and never more than a few results ahead of its reader."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    workers, opencv_threads = cores or 1, cv2.getNumThreads()
+    pending: collections.deque[Future[Result]] = collections.deque()
+    pool = ThreadPoolExecutor(workers)
+    cv2.setNumThreads(1)
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 4 * workers:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        cv2.setNumThreads(opencv_threads)
