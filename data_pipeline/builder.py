@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from data_pipeline import files, images, sheets, sources
 from data_pipeline.crops import Crop, Cropper, choose_target
-from data_pipeline.dataset import DESCRIPTION, INDEX, RECORDS, Row, write_index
+from data_pipeline.dataset import DESCRIPTION, INDEX, RECORDS, Dataset, Row, write_index
 from data_pipeline.detection import load_detector
 from data_pipeline.errors import InputError
 from data_pipeline.parallel import ordered_map
@@ -40,6 +40,16 @@ def prepare(config: SourceConfig, data_dir: Path, overwrite: bool = False) -> bo
             description = _Build(config, listing, draft).run()
             files.write_json(draft / DESCRIPTION, {"origin": origin, **description})
     return True
+
+
+def report(data_dir: Path) -> str:
+    dataset = Dataset(data_dir)
+    detector, skipped = (dataset.descriptions[0][name] for name in ("detector", "skipped"))
+    return (
+        f"{dataset.summary()}\n"
+        f"Detector: {detector}. Check the landmarks in {data_dir / CONTACT_SHEET}\n"
+        f"Skipped: {skipped}" + f". The reasons are in {data_dir / SKIPPED}" * bool(skipped)
+    )
 
 
 def _fingerprint(listing: Listing, config: SourceConfig) -> str:

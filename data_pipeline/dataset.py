@@ -68,6 +68,7 @@ class Dataset:
         self.photos, self.missed = np.concatenate(photos), np.concatenate(missed)
         self.shard_numbers = np.concatenate(shard_numbers)
         self.image_size: int = min(entry["origin"]["image_size"] for entry in self.descriptions)
+        self.contents: list[str] = [entry["content"] for entry in self.descriptions]
         if both := set(self.people("train")) & {*self.people("validation"), *self.people("test")}:
             raise InputError(
                 f"Person {min(both)} trains in one --data_dir and is held out in another; "

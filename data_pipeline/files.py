@@ -54,8 +54,12 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    return parse_json(path.read_bytes(), path)
+
+
+def parse_json(text: bytes, path: Path) -> dict[str, Any]:
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(text)
         newer = content["format"] > FORMAT
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged; restore it from a copy.") from None

@@ -1,0 +1,75 @@
+"""The loss terms of both papers, as means over a batch of images [B, H, W, C]."""
+
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+Tensor = tf.Tensor
+
+
+def l1(a: Tensor, b: Tensor) -> Tensor:
+    return tf.reduce_mean(tf.abs(tf.cast(a, tf.float32) - tf.cast(b, tf.float32)))
+
+
+def downsample(images: Tensor, size: int) -> Tensor:
+    factor = images.shape[1] // size
+    return tf.nn.avg_pool2d(images, factor, factor, "VALID")
+
+
+def laplacian(images: Tensor) -> Tensor:
+    """Eight times each pixel less its eight neighbours, with zeros beyond the border."""
+    padded = tf.pad(images, [[0, 0], [1, 1], [1, 1], [0, 0]])
+    rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+    return 9 * images - (rows[:, :, :-2] + rows[:, :, 1:-1] + rows[:, :, 2:])
+
+
+def asymmetry(images: Tensor, one_sided: bool = True) -> Tensor:
+    """L1 between the halves. One-sided, it pulls only the hidden right half towards the left."""
+    left, right = tf.split(images, 2, axis=2)
+    return l1(tf.stop_gradient(left) if one_sided else left, tf.reverse(right, [2]))
+
+
+def symmetry(images: Tensor) -> Tensor:
+    """TP-GAN's, in pixel and in Laplacian space."""
+    left, right = tf.split(images, 2, axis=2)
+    # Stopped here, because the Laplacian reaches one pixel across the midline.
+    images = tf.concat([tf.stop_gradient(left), right], axis=2)
+    return asymmetry(images) + asymmetry(laplacian(images))
+
+
+def official_symmetry(image_128: Tensor, image_64: Tensor, image_32: Tensor) -> Tensor:
+    """The authors' sums over three scales, as weights on means."""
+    pooled = asymmetry(downsample(image_128, 64))
+    return pooled / 8 + symmetry(image_64) / 16 + symmetry(image_32) * 1.5 / 64
+
+
+def _steps(images: Tensor) -> tuple[Tensor, Tensor]:
+    return tf.abs(images[:, 1:] - images[:, :-1]), tf.abs(images[:, :, 1:] - images[:, :, :-1])
+
+
+def total_variation(images: Tensor) -> Tensor:
+    return tf.add_n([tf.reduce_mean(steps) for steps in _steps(images)])
+
+
+def gradient_difference(images: Tensor, targets: Tensor, power: int = 1) -> Tensor:
+    pairs = zip(_steps(images), _steps(targets), strict=True)
+    return tf.add_n([tf.reduce_mean(tf.abs(ours - theirs) ** power) for ours, theirs in pairs])
+
+
+def adversarial(logits: Tensor, label: float) -> Tensor:
+    logits = tf.cast(logits, tf.float32)
+    labels = tf.fill(tf.shape(logits), float(label))
+    return tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits))
+
+
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
+
+
+def identity_preserving(
+    features: Mapping[str, Tensor], targets: Mapping[str, Tensor], scales: Mapping[str, float]
+) -> Tensor:
+    """L1 on an identity network's last two layers, each at its own scale."""
+    return tf.add_n(
+        [scale * l1(features[n], tf.stop_gradient(targets[n])) for n, scale in scales.items()]
+    )

@@ -1,0 +1,41 @@
+"""Discriminators. Each gives a map of logits, one for a region of the face."""
+
+import keras
+from keras import layers
+
+from data_pipeline.alignment import SIZE
+from tpgan.models.blocks import Blocks, Norm, signed
+from tpgan.models.layers import Tensor
+
+
+def build_discriminator(architecture: str = "paper", width: int = 64) -> keras.Model:
+    """TP-GAN's: a 2x2 map as in the paper, or 4x4 as in the authors' release."""
+    image, blocks = keras.Input((SIZE, SIZE, 3), name="image"), Blocks()
+    x = blocks.but(norm="none").conv(signed(image, "image"), "d0", width, stride=2)
+    x = blocks.conv(x, "d1", width * 2, stride=2)
+    x = blocks.conv(x, "d2", width * 4, stride=2)
+    x = blocks.residual(blocks.conv(x, "d3", width * 8, stride=2), "d3")
+    x = blocks.residual(blocks.conv(x, "d4", width * 8, stride=2), "d4")
+    if architecture == "paper":
+        x = blocks.conv(x, "d5", width * 8, stride=2)
+    return keras.Model(image, _logits(x, blocks, kernel=1), name="discriminator")
+
+
+def build_patch_gan(
+    image_size: int = 256, width: int = 64, conditional: bool = True, norm: Norm = "instance"
+) -> keras.Model:
+    """The 70x70 PatchGAN. A conditional one takes the side view and the frontal, as 6 channels."""
+    image = keras.Input((image_size, image_size, 6 if conditional else 3), name="image")
+    blocks = Blocks(norm, bias=False)
+    x = blocks.but(norm="none").conv(signed(image, "image"), "d0", width, 4, 2)
+    x = blocks.conv(x, "d1", width * 2, 4, 2)
+    x = blocks.conv(x, "d2", width * 4, 4, 2)
+    blocks = blocks.but(padding="valid")
+    x = blocks.conv(layers.ZeroPadding2D(name="d3_pad")(x), "d3", width * 8, 4)
+    x = layers.ZeroPadding2D(name="out_pad")(x)
+    return keras.Model(image, _logits(x, blocks, kernel=4), name="discriminator")
+
+
+def _logits(x: Tensor, blocks: Blocks, kernel: int) -> Tensor:
+    x = blocks.but(norm="none", activation="none", bias=True).conv(x, "out", 1, kernel)
+    return layers.Identity(dtype="float32", name="logits")(x)

@@ -1,0 +1,1 @@
+"""One loop, and one `train_step` subclass per method."""

@@ -1,0 +1,77 @@
+"""Keras's Adam with one fused kernel per variable, and loss scaling that suits several replicas."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tpgan.config import TrainConfig
+
+
+class FusedAdam(keras.optimizers.Adam):
+    def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: Any) -> None:
+        index, step = self._get_variable_index(variable), tf.cast(self.iterations + 1, tf.float32)
+        tf.raw_ops.ResourceApplyAdam(
+            var=_handle(variable),
+            m=_handle(self._momentums[index]),
+            v=_handle(self._velocities[index]),
+            beta1_power=self.beta_1**step,
+            beta2_power=self.beta_2**step,
+            lr=tf.convert_to_tensor(learning_rate),
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )
+
+
+def _handle(variable: Any) -> tf.Tensor:
+    return (variable.value if isinstance(variable, keras.Variable) else variable).handle
+
+
+class Optimizer:
+    """Updates some named variables, each once however many names it has."""
+
+    def __init__(
+        self,
+        variables: Mapping[str, keras.Variable],
+        config: TrainConfig,
+        scale_loss: bool,
+        kind: type[keras.optimizers.Adam] = FusedAdam,
+    ) -> None:
+        unique = {id(v): (name, v) for name, v in reversed(variables.items()) if v.trainable}
+        self._variables = dict(reversed(unique.values()))
+        self.adam = kind(config.learning_rate, config.beta_1, config.beta_2, epsilon=1e-8)
+        self.keras = keras.optimizers.LossScaleOptimizer(self.adam) if scale_loss else self.adam
+        self.keras.build(list(self._variables.values()))
+
+    def scaled(self, loss: tf.Tensor) -> tf.Tensor:
+        """The loss to differentiate. Replicas' gradients are summed, so each takes its share."""
+        return self.keras.scale_loss(loss / tf.distribute.get_strategy().num_replicas_in_sync)
+
+    def update(self, tape: tf.GradientTape, scaled_loss: tf.Tensor) -> None:
+        variables = list(self._variables.values())
+        gradients = tape.gradient(scaled_loss, [variable.value for variable in variables])
+        pairs = [pair for pair in zip(gradients, variables, strict=True) if pair[0] is not None]
+        gradients, variables = map(list, zip(*pairs, strict=True))
+        if self.keras is not self.adam:
+            gradients[0] += _overflow_anywhere(gradients)
+        self.keras.apply(gradients, variables)
+
+    def state(self) -> dict[str, keras.Variable]:
+        state = {"iterations": self.adam._iterations}
+        for name, variable in self._variables.items():
+            index = self.adam._get_variable_index(variable)
+            state[f"{name}/momentum"] = self.adam._momentums[index]
+            state[f"{name}/velocity"] = self.adam._velocities[index]
+        if self.keras is not self.adam:
+            state["loss_scale/scale"] = self.keras.dynamic_scale
+            state["loss_scale/steps"] = self.keras.step_counter
+        return state
+
+
+def _overflow_anywhere(gradients: Sequence[tf.Tensor]) -> tf.Tensor:
+    """Zero, or NaN if any replica overflowed: Keras checks the first replica's gradients only."""
+    mark = tf.add_n([tf.reduce_sum(gradient * 0) for gradient in gradients])
+    return tf.distribute.get_replica_context().all_reduce("SUM", mark)
