@@ -37,7 +37,7 @@ def faces_left(landmarks: tf.Tensor) -> tf.Tensor:
 
 
 def mirror_images(images: tf.Tensor, which: tf.Tensor) -> tf.Tensor:
-    return tf.where(which[:, None, None, None], tf.reverse(images, [2]), images)
+    return tf.raw_ops.Select(condition=which, x=tf.reverse(images, [2]), y=images)
 
 
 def mirror(faces: Faces, which: tf.Tensor) -> Faces:

@@ -61,10 +61,9 @@ def load_tensorflow() -> None:
             original = os.dup(2)
             stack.callback(os.dup2, original, 2)
             os.dup2(stack.enter_context(open(os.devnull, "w")).fileno(), 2)
-        import tensorflow as tf
+        from tpgan import hardware
 
-        for gpu in tf.config.list_physical_devices("GPU"):
-            tf.config.experimental.set_memory_growth(gpu, True)
+        hardware.configure_process()
 
 
 def parse(argv: Sequence[str], kind: type[Config], about: str | None) -> Config:

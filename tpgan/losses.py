@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import tensorflow as tf
 
 Tensor = tf.Tensor
@@ -16,11 +17,14 @@ def downsample(images: Tensor, size: int) -> Tensor:
     return tf.nn.avg_pool2d(images, factor, factor, "VALID")
 
 
+def _filter(images: Tensor, kernel: list[list[int]], padding: str = "VALID") -> Tensor:
+    """Filters each channel. On a CPU its gradient is many times faster than that of slices."""
+    diagonal = np.multiply.outer(kernel, np.eye(images.shape[-1]))
+    return tf.nn.conv2d(images, diagonal.astype(np.float32), 1, padding)
+
+
 def laplacian(images: Tensor) -> Tensor:
-    """Eight times each pixel less its eight neighbours, with zeros beyond the border."""
-    padded = tf.pad(images, [[0, 0], [1, 1], [1, 1], [0, 0]])
-    rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
-    return 9 * images - (rows[:, :, :-2] + rows[:, :, 1:-1] + rows[:, :, 2:])
+    return _filter(images, [[-1, -1, -1], [-1, 8, -1], [-1, -1, -1]], "SAME")
 
 
 def asymmetry(images: Tensor, one_sided: bool = True) -> Tensor:
@@ -44,7 +48,7 @@ def official_symmetry(image_128: Tensor, image_64: Tensor, image_32: Tensor) -> 
 
 
 def _steps(images: Tensor) -> tuple[Tensor, Tensor]:
-    return tf.abs(images[:, 1:] - images[:, :-1]), tf.abs(images[:, :, 1:] - images[:, :, :-1])
+    return tf.abs(_filter(images, [[-1], [1]])), tf.abs(_filter(images, [[-1, 1]]))
 
 
 def total_variation(images: Tensor) -> Tensor:

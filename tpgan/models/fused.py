@@ -5,8 +5,16 @@ import tensorflow as tf
 
 from tpgan.models.layers import Tensor, register
 
+_LANES = 16  # on a CPU the kernel is ten times slower unless this divides the channels
+
 
 def _normalise(x: Tensor, gamma: Tensor, beta: Tensor, epsilon: float) -> list[Tensor]:
+    """The output, the mean and the unbiased variance."""
+    channels = x.shape[-1]
+    if spare := -(channels or 0) % _LANES:
+        zeros = tf.zeros((*keras.ops.shape(x)[:3], spare), x.dtype)
+        padded = [tf.concat([x, zeros], -1), *(tf.pad(w, [[0, spare]]) for w in (gamma, beta))]
+        return [tf.split(y, [channels, spare], -1)[0] for y in _normalise(*padded, epsilon)]
     return tf.raw_ops.FusedBatchNormV3(
         x=x, scale=gamma, offset=beta, mean=[], variance=[], epsilon=epsilon
     )[:3]

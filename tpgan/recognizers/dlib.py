@@ -18,7 +18,7 @@ from tpgan.recognizers.framing import reframe
 _MEAN = np.array([122.782, 117.001, 104.298], np.float32)
 _STAGES = ((32, 3), (64, 4), (128, 3), (256, 3), (256, 1))  # width and blocks
 # Each puts two strangers among London's training frontals about 5 apart.
-_LOSS_SCALES = {"map": 10.0, "embedding": 85.0}
+_LOSS_SCALES = {"map": 24.0, "embedding": 85.0}
 
 
 def load(path: Path) -> Recognizer:
