@@ -75,6 +75,13 @@ class Dataset:
                 "use datasets whose splits agree."
             )
 
+    def require_size(self, size: int) -> None:
+        if self.image_size < size:
+            raise InputError(
+                f"--data_dir holds {self.image_size} px faces, and the model works at {size}; "
+                f"prepare them with --image_size={size}."
+            )
+
     def rows(self, split: str) -> np.ndarray:
         return np.flatnonzero(self.photos["split"] == split)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import itertools
 import json
 import os
 import shutil
@@ -73,10 +74,10 @@ def parse_json(text: bytes, path: Path) -> dict[str, Any]:
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
-        csv.writer(file).writerows(map(_as_text, row) for row in (header, *rows))
+        csv.writer(file).writerows(map(as_text, row) for row in itertools.chain([header], rows))
 
 
-def _as_text(cell: object) -> object:
+def as_text(cell: object) -> object:
     """A spreadsheet would run a name such as =1+1.jpg."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula else cell

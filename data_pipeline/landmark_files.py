@@ -53,7 +53,7 @@ def read_list(path: Path) -> dict[PurePath, np.ndarray]:
 class LandmarkFiles:
     """Finds a photo's landmarks in a list or a folder, or else in a file beside the photo."""
 
-    def __init__(self, location: Path | None = None) -> None:
+    def __init__(self, location: Path | None = None, only_photo: Path | None = None) -> None:
         self._entries: dict[PurePath, np.ndarray | Path] = {}
         if location and not location.exists():
             raise InputError(f"--landmarks: {location} does not exist; check the path.")
@@ -61,7 +61,7 @@ class LandmarkFiles:
             found = images.walk(location, SUFFIXES)
             self._entries = {path.relative_to(location): path for path in found}
         elif location and location.suffix.lower() in SUFFIXES:
-            self._entries = {PurePath(location.name): location}
+            self._entries = {PurePath((only_photo or location).name): location}
         elif location:
             self._entries = dict(read_list(location))
         self._by_stem = collections.defaultdict(list)

@@ -138,7 +138,9 @@ def _flag_lines(path: Path) -> Iterator[str]:
     for number, text in enumerate(tables.read_text(path).splitlines(), 1):
         if not text.strip() or text.strip().startswith(("#", "//")):
             continue
-        line = re.fullmatch(r"""(--?\w+)(?:(?:\s*=\s*|\s+(?!#))("[^"]*"|'[^']*'|.*?))?(\s+#.*)?""", text.strip())
+        line = re.fullmatch(
+            r"""(--?\w+)(?:(?:\s*=\s*|\s+(?!#))("[^"]*"|'[^']*'|.*?))?(\s+#.*)?""", text.strip()
+        )
         if not line:
             raise InputError(f"{path}, line {number}: expected --name=value.")
         value = line[2] and re.sub(r"""^(["'])(.*)\1$""", r"\2", line[2])

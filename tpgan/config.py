@@ -10,7 +10,8 @@ from data_pipeline.errors import InputError
 from data_pipeline.options import option
 from data_pipeline.sources.listing import SourceConfig
 
-METHODS = ("tpgan", "pairwise", "pix2pix", "cyclegan", "light_cnn", "gender")
+FRONTALIZERS = ("tpgan", "pairwise", "pix2pix", "cyclegan")
+METHODS = (*FRONTALIZERS, "light_cnn", "gender")
 PRECISIONS = ("auto", "float32", "mixed_bfloat16", "mixed_float16")
 _FRACTION, _YAW = (0, 0.99999), (0, 120)
 _options = dataclasses.dataclass(frozen=True, kw_only=True)

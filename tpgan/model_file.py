@@ -54,8 +54,10 @@ def write(path: Path, description: Description, arrays: weights.Arrays) -> None:
     weights.write(path, {_DESCRIPTION: np.bytes_(text), **arrays})
 
 
-def find(location: str | os.PathLike[str], flag: str = "model") -> ModelFile:
+def find(location: str | os.PathLike[str] | None, flag: str = "model") -> ModelFile:
     """The model of a run, of an export, or of the newest version in a folder of exports."""
+    if not location:
+        raise InputError(f"--{flag} is missing; name a run folder of tpgan.train, or an export.")
     folder = Path(location).expanduser()
     places = [folder, folder / NAME, folder / IN_EXPORT]
     places += [folder / str(version) / IN_EXPORT for version in versions(folder)[-1:]]

@@ -1,6 +1,6 @@
 """Detects and aligns the faces of a photo collection, and writes them as a TFDS dataset.
 
-    python -m tpgan.prepare --source=folder --input=photos --data_dir=data/mine
+python -m tpgan.prepare --source=folder --input=photos --data_dir=data/mine
 """
 
 import dataclasses

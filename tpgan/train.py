@@ -1,6 +1,6 @@
 """Trains a model, preparing its data first if need be. The same command resumes it.
 
-    python -m tpgan.train --flagfile=flags/demo.cfg
+python -m tpgan.train --flagfile=flags/demo.cfg
 """
 
 import dataclasses
@@ -19,7 +19,9 @@ def read_config(argv: list[str]) -> TrainConfig:
     kind = CONFIGS.get(method, TpGanConfig)
     unused = values.keys() - {field.name for field in dataclasses.fields(kind)}
     if unused and method in CONFIGS:
-        raise InputError(f"--method={method} does not use --{', --'.join(sorted(unused))}; remove it.")
+        raise InputError(
+            f"--method={method} does not use --{', --'.join(sorted(unused))}; remove it."
+        )
     return kind(**{name: value for name, value in values.items() if name not in unused})
 
 

@@ -7,7 +7,21 @@ from data_pipeline.errors import InputError
 from data_pipeline.landmark_files import LandmarkFiles
 from data_pipeline.sources.listing import Listing, Photo, SourceConfig, Target
 
-CAMERAS = ("110", "120", "090", "080", "130", "140", "051", "050", "041", "190", "200", "010", "240")
+CAMERAS = (
+    "110",
+    "120",
+    "090",
+    "080",
+    "130",
+    "140",
+    "051",
+    "050",
+    "041",
+    "190",
+    "200",
+    "010",
+    "240",
+)
 YAWS = dict(zip(CAMERAS, range(-90, 91, 15), strict=True))
 EXPECTED = {
     "setting1": {"train": 39_000, "probes": 23_760, "gallery": 99},

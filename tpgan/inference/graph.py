@@ -56,7 +56,9 @@ def signature(size: int) -> list[tf.TensorSpec]:
     return [tf.TensorSpec((None, size, size, 3), tf.uint8), tf.TensorSpec((None, 5, 2))]
 
 
-def compiled(method: str, networks: Networks, size: int) -> tf.types.experimental.PolymorphicFunction:
+def compiled(
+    method: str, networks: Networks, size: int
+) -> tf.types.experimental.PolymorphicFunction:
     """`frontalize` as a function of images and landmarks, traced once for every batch size."""
     return tf.function(
         lambda images, landmarks: frontalize(method, networks, Faces(images, landmarks)),

@@ -34,7 +34,9 @@ class Blocks:
         start = initializers.TruncatedNormal(stddev=0.02)
         return self._block(x, name, layers.Conv2D, start, filters, kernel, stride)
 
-    def deconv(self, x: Tensor, name: str, filters: int, kernel: int = 3, stride: int = 2) -> Tensor:
+    def deconv(
+        self, x: Tensor, name: str, filters: int, kernel: int = 3, stride: int = 2
+    ) -> Tensor:
         start = initializers.RandomNormal(stddev=0.02)
         return self._block(x, name, layers.Conv2DTranspose, start, filters, kernel, stride)
 

@@ -23,7 +23,10 @@ def _normalise(x: Tensor, gamma: Tensor, beta: Tensor, epsilon: float) -> list[T
 @register
 class BatchNorm(keras.layers.BatchNormalization):
     def call(self, inputs: Tensor, training: bool = False, mask: None = None) -> Tensor:
-        if not (training and self.trainable) or tf.distribute.get_strategy().num_replicas_in_sync > 1:
+        if (
+            not (training and self.trainable)
+            or tf.distribute.get_strategy().num_replicas_in_sync > 1
+        ):
             return super().call(inputs, training=training)
         y, mean, variance = _normalise(inputs, self.gamma.value, self.beta.value, self.epsilon)
         count = tf.cast(tf.size(inputs) // inputs.shape[-1], tf.float32)

@@ -7,8 +7,6 @@ from tpgan import models
 from tpgan.config import GenderConfig, LightCnnConfig, PairwiseConfig, TpGanConfig, TrainConfig
 from tpgan.models.blocks import NORM_EPSILON, Norm
 
-FRONTALIZERS = ("tpgan", "pairwise", "pix2pix", "cyclegan")
-
 
 def build_networks(config: TrainConfig, folded: bool = False) -> dict[str, keras.Model]:
     """With `folded`, generators have no batch norm, and take the weights that `fold` gives."""
@@ -39,6 +37,8 @@ def fold(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         )
         scale = gamma / np.sqrt(variance + NORM_EPSILON)
         transposed = "deconv" in conv or "/feat" in conv  # their kernels end in [out, in]
-        arrays[f"{conv}/kernel"] = arrays[f"{conv}/kernel"] * (scale[:, None] if transposed else scale)
+        arrays[f"{conv}/kernel"] = arrays[f"{conv}/kernel"] * (
+            scale[:, None] if transposed else scale
+        )
         arrays[f"{conv}/bias"] = (arrays.get(f"{conv}/bias", 0) - mean) * scale + beta
     return arrays

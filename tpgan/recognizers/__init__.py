@@ -1,6 +1,5 @@
 """Frozen face recognisers behind one interface: aligned faces in, features out."""
 
-import importlib
 from pathlib import Path
 
 from data_pipeline.downloads import Weights
@@ -38,6 +37,7 @@ def locate(name: str, flag: str) -> Path:
 
 
 def load_recognizer(name: str, flag: str = "recognizer") -> Recognizer:
-    path = locate(name, flag)
-    module = importlib.import_module(f"{__name__}.{name if name in WEIGHTS else 'light_cnn'}")
-    return module.load(path)
+    from tpgan.recognizers import dlib, hse, light_cnn  # these load TensorFlow
+
+    path, loaders = locate(name, flag), {"dlib": dlib.load, "hse": hse.load}
+    return loaders[name](path) if name in loaders else light_cnn.load(path, flag)

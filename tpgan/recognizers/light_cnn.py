@@ -19,11 +19,11 @@ _NINE = {"features.0": "conv1", "fc1": "fc"}  # Light CNN-9 names the same layer
 _NINE |= {f"features.{number}": f"group{stage}" for stage, number in enumerate((2, 4, 6, 7), 1)}
 
 
-def load(path: Path) -> Recognizer:
+def load(path: Path, flag: str) -> Recognizer:
     if is_torch_checkpoint(path):
         arrays, seen = read_torch_checkpoint(path), []
     else:
-        model = model_file.find(path, "identity_network").require("identity_network", "light_cnn")
+        model = model_file.find(path, flag).require(flag, "light_cnn")
         arrays, seen = model.arrays(), model.description.seen
     variant, width = shape_of(arrays)
     network = build_light_cnn(variant, width)
@@ -36,7 +36,7 @@ def load(path: Path) -> Recognizer:
         return network(faces)
 
     fingerprint = hashlib.sha256(arrays["light_cnn/fc/kernel"].tobytes()).hexdigest()[:16]
-    return Recognizer(f"Light CNN-{variant}", fingerprint, features, _LOSS_SCALES, seen)
+    return Recognizer(f"Light CNN-{variant} ({path})", fingerprint, features, _LOSS_SCALES, seen)
 
 
 def is_torch_checkpoint(path: Path) -> bool:

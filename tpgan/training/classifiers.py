@@ -41,7 +41,9 @@ class LightCnn(_Classifier[LightCnnConfig]):
     def logits(self, images: tf.Tensor, batch: Batch) -> tf.Tensor:
         embedding = self.learners["light_cnn"](images)["embedding"]
         dropout = self.noise(batch, "dropout", embedding.shape[1:])
-        return self.helpers["classifier"]({"identity": embedding, "dropout": dropout}, training=True)
+        return self.helpers["classifier"](
+            {"identity": embedding, "dropout": dropout}, training=True
+        )
 
 
 class Gender(_Classifier[GenderConfig]):

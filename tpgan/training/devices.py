@@ -1,7 +1,7 @@
 """The devices and machines that train, and the compiled step that runs on them."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import tensorflow as tf
 
@@ -14,7 +14,7 @@ from tpgan.training.trainer import Terms, Trainer
 class Devices:
     """The visible GPUs, or else the CPU; with TF_CONFIG set, those of every worker."""
 
-    def __init__(self) -> None:
+    def __init__(self, names: Sequence[str] = ()) -> None:
         self.is_chief = True
         if os.environ.get("TF_CONFIG"):
             try:
@@ -24,7 +24,7 @@ class Devices:
             self.is_chief = self.strategy.extended.should_checkpoint
         else:
             devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-            self.strategy = tf.distribute.MirroredStrategy(devices)
+            self.strategy = tf.distribute.MirroredStrategy(names or devices)
         self.replicas: int = self.strategy.num_replicas_in_sync
         self.has_gpu = bool(tf.config.list_logical_devices("GPU"))
 
@@ -64,7 +64,9 @@ class Devices:
 
         def step(batch: Batch, number: tf.Tensor, stop: tf.Tensor) -> Terms:
             remaining = tf.cast(config.steps - number, tf.float32) / config.steps
-            factor = tf.minimum(remaining / config.decay_fraction, 1) if config.decay_fraction else 1
+            factor = (
+                tf.minimum(remaining / config.decay_fraction, 1) if config.decay_fraction else 1
+            )
             for optimizer in trainer.optimizers.values():
                 optimizer.adam.learning_rate.assign(config.learning_rate * factor)
             terms = self.strategy.run(on_replica, (batch, stop))

@@ -46,7 +46,10 @@ class _Loop:
         before = self.folder.check(config, self.dataset.contents)
         self.samples = state.choose_samples(config, self.dataset)
         self.trainer = state.build_trainer(config, len(self.dataset.people("train")), devices)
-        self.history, self.step = state.History(self.dataset.marks(self.dataset.rows("train")), set()), 0
+        self.history, self.step = (
+            state.History(self.dataset.marks(self.dataset.rows("train")), set()),
+            0,
+        )
         if identity := self.trainer.identity:
             self.history.add(list(identity.seen), [identity.fingerprint])
         if before:
@@ -58,7 +61,9 @@ class _Loop:
         if not devices.agree(self.step):
             raise InputError("The workers found different checkpoints; they must share --run_dir.")
         if devices.is_chief:
-            self.folder.describe(config, data=self.dataset.contents, history=self.history.as_lists())
+            self.folder.describe(
+                config, data=self.dataset.contents, history=self.history.as_lists()
+            )
 
     def run(self) -> int:
         config, trainer, summaries = self.config, self.trainer, None
@@ -115,7 +120,9 @@ class _Loop:
             ) from None
 
     def _publish(self) -> None:
-        description = model_file.Description(self.config.shape, self.step, **self.history.as_lists())
+        description = model_file.Description(
+            self.config.shape, self.step, **self.history.as_lists()
+        )
         arrays = weights.values(weights.named(self.trainer.published))
         model_file.write(self.folder.model, description, arrays)
 

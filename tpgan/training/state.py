@@ -44,17 +44,13 @@ class History:
 
 
 def choose_samples(config: TrainConfig, dataset: Dataset) -> Samples:
-    if dataset.image_size < config.image_size:
-        raise InputError(
-            f"--data_dir holds {dataset.image_size} px faces, and this run needs "
-            f"{config.image_size}; prepare them with --image_size={config.image_size}."
-        )
+    dataset.require_size(config.image_size)
     kind = TRAINERS[config.method]
     samples = kind.samples(dataset, dataset.views("train", config.min_yaw, config.max_yaw))
     if not len(samples):
         raise InputError(
             f"--method={config.method} needs {kind.needs}, and the training split has none from "
-            f"--min_yaw={config.min_yaw:g} to --max_yaw={config.max_yaw:g}; check those and the data."
+            f"--min_yaw={config.min_yaw:g} to --max_yaw={config.max_yaw:g}; check them."
         )
     return samples
 

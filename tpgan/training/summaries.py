@@ -28,7 +28,8 @@ class Summaries:
             total=config.steps,
             initial=step,
             unit="step",
-            mininterval=0.5 if sys.stderr.isatty() else 15,
+            mininterval=0.5 if sys.stderr.isatty() else 10,
+            miniters=1,
         )
         flags = "\n".join(f"    --{name}={value}" for name, value in vars(config).items())
         with self._writer.as_default(step):

@@ -20,7 +20,9 @@ class TpGan(Gan[TpGanConfig]):
     def build_helpers(self, people: int) -> dict[str, keras.Model]:
         return {
             "classifier": models.build_identity_classifier(people),
-            "discriminator": models.build_discriminator(self.config.architecture, self.config.width),
+            "discriminator": models.build_discriminator(
+                self.config.architecture, self.config.width
+            ),
         }
 
     def arrange(self, batch: Batch) -> Batch:
@@ -32,7 +34,9 @@ class TpGan(Gan[TpGanConfig]):
     def generate(self, batch: Batch, update: int) -> dict[str, Any]:
         generator = self.learners["generator"]
         inputs = generator_inputs(generator, batch["side"])
-        noise = self.noise(batch, f"z{update}", inputs["noise"].shape[1:], tf.random.stateless_normal)
+        noise = self.noise(
+            batch, f"z{update}", inputs["noise"].shape[1:], tf.random.stateless_normal
+        )
         fakes = generator(inputs | {"noise": _NOISE_DEVIATION * noise}, training=True)
         dropout = self.noise(batch, f"dropout{update}", fakes["identity"].shape[1:])
         bottleneck = {"identity": fakes["identity"], "dropout": dropout}

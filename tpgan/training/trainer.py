@@ -34,13 +34,15 @@ class Trainer(keras.Model, Generic[Config]):
         self.optimizers: dict[str, Optimizer] = {}
         for name, networks in self.optimizer_groups().items():
             scale_loss = self.compute_dtype == "float16"
-            self.optimizers[name] = Optimizer(weights.named(networks), config, scale_loss)
+            self.optimizers[name] = Optimizer(_learnable(networks), config, scale_loss)
 
     @staticmethod
     def samples(dataset: Dataset, views: np.ndarray) -> Samples:
         """The samples that the training split's `views` make."""
         roles = {"side": views, "frontal": dataset.photos["target"][views]}
-        return Samples(roles, np.searchsorted(dataset.people("train"), dataset.photos["person"][views]))
+        return Samples(
+            roles, np.searchsorted(dataset.people("train"), dataset.photos["person"][views])
+        )
 
     def build_helpers(self, people: int) -> dict[str, keras.Model]:
         return {}
@@ -74,7 +76,11 @@ class Trainer(keras.Model, Generic[Config]):
             average.assign(variable + decay * (average - variable))
 
     def noise(
-        self, batch: Batch, use: str, shape: tuple[int, ...], draw: Callable = tf.random.stateless_uniform
+        self,
+        batch: Batch,
+        use: str,
+        shape: tuple[int, ...],
+        draw: Callable = tf.random.stateless_uniform,
     ) -> tf.Tensor:
         """Random values for each sample, the same on any number of replicas and after a resume."""
         size, position = self.config.batch_size, batch["position"]
@@ -87,3 +93,13 @@ class Trainer(keras.Model, Generic[Config]):
         factors = self.config.loss_weights
         values = {name: term() for name, term in terms.items() if factors[name]}
         return {**values, "total": tf.add_n([factors[name] * x for name, x in values.items()])}
+
+
+def _learnable(networks: Mapping[str, keras.Model]) -> dict[str, keras.Variable]:
+    """A normalisation cancels the bias before it, so that bias's gradient is only rounding."""
+    named = weights.named(networks)
+    return {
+        name: variable
+        for name, variable in named.items()
+        if variable.trainable and name.removesuffix("/bias") + "_norm/beta" not in named
+    }

@@ -67,7 +67,10 @@ class Pix2Pix(_UnetGan[PairedConfig]):
         return {
             "l1": lambda: _l1(*((fake, truth) for fake in fakes.values())),
             "gradient_difference": lambda: tf.add_n(
-                [losses.gradient_difference(_signed(x), _signed(truth), power) for x in fakes.values()]
+                [
+                    losses.gradient_difference(_signed(x), _signed(truth), power)
+                    for x in fakes.values()
+                ]
             ),
             "symmetry": lambda: _asymmetry(*fakes.values()),
             "identity_mapping": lambda: _l1(

@@ -23,7 +23,9 @@ class Validation:
         rows = np.random.default_rng(0).permutation(rows)[:_SCORED]
         self._photos = dataset.photos[rows]
         self._sides, self._truths = loader.all(rows), loader.all(self._photos["target"])
-        self._frontalize = graph.compiled(self._config.method, self._networks, self._config.image_size)
+        self._frontalize = graph.compiled(
+            self._config.method, self._networks, self._config.image_size
+        )
 
     def __call__(self) -> tuple[Scores, Pictures]:
         if self._config.method == "gender":
@@ -54,7 +56,9 @@ class Validation:
         outputs = {name.removeprefix("frontal_"): x for name, x in generator(inputs).items()}
 
         def tiled(patches: dict[str, tf.Tensor]) -> np.ndarray:
-            a, b, c, d = (tf.image.resize_with_crop_or_pad(patches[n], 42, 50) for n in geometry.PATCHES)
+            a, b, c, d = (
+                tf.image.resize_with_crop_or_pad(patches[n], 42, 50) for n in geometry.PATCHES
+            )
             return graph.to_bytes(np.block([[[a], [b]], [[c], [d]]])).numpy()
 
         return _rows(tiled(inputs), tiled(outputs), tiled(geometry.crop_patches(truth)))

@@ -1,0 +1,26 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+
+setup(
+    name="tpgan",
+    version=re.findall(r'__version__ = "(.+)"', (HERE / "tpgan/__init__.py").read_text())[0],
+    description="Face frontalization with TP-GAN and Pairwise-GAN, in TensorFlow 2 and Keras",
+    long_description=(HERE / "README.md").read_text("utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=[*find_packages(include=["tpgan*", "data_pipeline*"]), "tpgan.flags"],
+    # The flag files travel with the package, so that --flagfile=flags/demo.cfg works anywhere.
+    package_dir={"tpgan.flags": "flags"},
+    package_data={"tpgan.flags": ["*.cfg", "*/*.cfg"], "tpgan.evaluation": ["*.html"]},
+    install_requires=(HERE / "requirements.txt").read_text().splitlines(),
+    extras_require={
+        "torch": ["torch>=2.6"],
+        "test": ["pytest>=8", "scikit-image", "scipy"],
+        "lint": ["import-linter", "mypy", "ruff"],
+    },
+)

@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from support import csv_rows, difference, save_head
+
+import tpgan
+from data_pipeline import geometry, images
+from data_pipeline.dataset import Dataset
+from data_pipeline.geometry import Faces
+from data_pipeline.heads import Head
+from data_pipeline.loader import Loader
+from tpgan import frontalize
+from tpgan.inference import graph
+
+
+def side_views(heads, size):
+    return Loader(Dataset(heads), size).all(Dataset(heads).probes("test"))
+
+
+@pytest.mark.parametrize("method", ["tpgan", "pairwise", "cyclegan"])
+def test_a_result_depends_on_its_photo_alone(trained, heads, method):
+    model = tpgan.Frontalizer.load(trained(method))
+    faces = side_views(heads, model.image_size)
+    together = model.frontalize_aligned(*faces)
+    alone = [model.frontalize_aligned([x], [points])[0] for x, points in zip(*faces, strict=True)]
+    np.testing.assert_array_equal(alone, together)
+    assert together.std() > 1
+
+
+def test_tpgan_mirrors_its_input_and_mirrors_back(trained, heads):
+    model, faces = tpgan.Frontalizer.load(trained("tpgan")), side_views(heads, 128)
+    mirrored = geometry.mirror(Faces(*map(tf.constant, faces)), tf.ones(12, bool))
+    outputs = model.frontalize_aligned(*faces)
+    assert difference(model.frontalize_aligned(*mirrored)[:, :, ::-1], outputs).max() <= 1
+    assert difference(outputs[:, :, ::-1], outputs).max() > 1
+
+
+def test_pairwise_runs_only_the_generator_of_each_side(heads):
+    class Painter:
+        input, seen = {"image": None}, []
+
+        def __init__(self, level):
+            self.level = level
+
+        def __call__(self, inputs, training):
+            self.seen.append((self.level, len(inputs["image"])))
+            return {"frontal": inputs["image"] * 0 + self.level}
+
+    networks, faces = {"left": Painter(0), "right": Painter(1)}, side_views(heads, 32)
+    yaws = Dataset(heads).photos["yaw"][Dataset(heads).probes("test")]
+    outputs = graph.frontalize("pairwise", networks, Faces(*map(tf.constant, faces)))
+    np.testing.assert_array_equal(outputs[:, 0, 0, 0], 255 * (yaws > 0))
+    graph.frontalize("pairwise", networks, Faces(*(tf.constant(x[yaws < 0]) for x in faces)))
+    assert Painter.seen == [(1, 6), (0, 6), (0, 6)]
+
+
+def test_python_errors_are_typed(trained, tmp_path):
+    model = tpgan.Frontalizer.load(trained("pix2pix"), detector="mtcnn")
+    with pytest.raises(tpgan.NoFaceError):
+        model.frontalize(np.zeros((64, 64, 3), np.uint8))
+    with pytest.raises(tpgan.InputError, match=r"uint8 \[batch, 32, 32, 3\]"):
+        model.frontalize_aligned(np.zeros((1, 128, 128, 3), np.uint8), np.zeros((1, 5, 2)))
+    with pytest.raises(tpgan.InputError, match="holds no model"):
+        tpgan.Frontalizer.load(tmp_path)
+    with pytest.raises(tpgan.InputError, match="is a gender model"):
+        tpgan.Frontalizer.load(trained("gender"))
+
+
+def test_the_command_accounts_for_every_photo_and_overwrites_nothing(trained, tmp_path):
+    photos, output = tmp_path / "photos", tmp_path / "photos/out"
+    for name in ("a.jpg", "a.png", "sub/a.png"):
+        save_head(photos / name, 3, 60)
+    (photos / "text.jpg").write_text("no image")
+    flags = [str(photos), f"--model={trained('pix2pix')}", f"--output={output}", "--sheet"]
+    assert frontalize.main([*flags, f"--landmarks={photos}"]) == 0
+    rows = csv_rows(output / "results.csv")
+    assert [row["output"].removeprefix(f"{output}/") for row in rows] == [
+        "a.png",
+        "a-2.png",
+        "",
+        "sub/a.png",
+    ]
+    assert "not an image" in rows[2]["skipped"]
+    expected = tpgan.Frontalizer.load(trained("pix2pix")).frontalize(
+        Head(3).draw(60), Head(3).landmarks(60)
+    )
+    np.testing.assert_array_equal(images.read_image(output / "a-2.png"), expected)
+
+    (output / "a.png").write_text("mine")
+    frontalize.main(flags)
+    assert (output / "a.png").read_text() == "mine"
+    assert len(csv_rows(output / "results-2.csv")) == 4
+    assert (output / "sheet.png").exists()
+
+
+def test_every_face_of_a_group_is_written(trained, shared, tmp_path):
+    views = [images.read_image(x) for x in sorted(shared.glob("data/london/*_left_3quarter/001*"))]
+    (tmp_path / "two.png").write_bytes(images.encode_png(np.hstack(views)))
+    frontalize.main(
+        [
+            str(tmp_path / "two.png"),
+            f"--model={trained('pix2pix')}",
+            f"--output={tmp_path}",
+            "--overwrite",
+        ]
+    )
+    assert {path.name for path in tmp_path.glob("*.png")} == {
+        "two.png",
+        "two-2.png",
+        "two_face2.png",
+    }
+    assert images.read_image(tmp_path / "two.png").shape == (675, 1350, 3)

@@ -1,0 +1,225 @@
+"""Resuming, and everything that can go wrong in a long run."""
+
+import dataclasses
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from support import FIXTURES, as_flags, difference, tiny
+
+from data_pipeline import builder
+from data_pipeline.dataset import Dataset
+from data_pipeline.errors import InputError
+from data_pipeline.loader import Loader
+from data_pipeline.sources.listing import SourceConfig
+from tpgan import Frontalizer, losses, model_file, weights
+from tpgan.runs import Run
+from tpgan.training.loop import fit
+
+
+@pytest.fixture
+def config(trained, heads, tmp_path):
+    """Goes on from a copy of a run that has 3 steps."""
+    shutil.copytree(trained("pix2pix"), tmp_path / "run")
+    return tiny("pix2pix", heads, tmp_path / "run", steps=5, checkpoint_every=1)
+
+
+def newest(run_dir):
+    return weights.read(Run(run_dir).checkpoints()[0])
+
+
+def saved_steps(run_dir):
+    return [int(path.stem[5:]) for path in Run(run_dir).checkpoints()]
+
+
+def test_resume_is_exact(heads, tmp_path):
+    options = {"augment": True, "average_decay": 0.9, "batch_size": 5, "norm": "batch"}
+    for name, steps in (("whole", 8), ("halves", 4), ("halves", 8)):
+        fit(tiny("pix2pix", heads, tmp_path / name, steps=steps, **options))
+    whole, halves = newest(tmp_path / "whole"), newest(tmp_path / "halves")
+    assert any(name.startswith("averaged/") for name in whole)
+    np.testing.assert_equal(halves, whole)
+
+
+def test_tensorboard_gets_terms_scores_pictures_and_flags(trained):
+    (path,) = Run(trained("tpgan")).logs.iterdir()
+    events = (tf.compat.v1.Event.FromString(x.numpy()) for x in tf.data.TFRecordDataset(str(path)))
+    tags = {value.tag for event in events for value in event.summary.value}
+    assert {"loss/pixel", "loss/symmetry", "loss/adversarial", "loss/discriminator"} < tags
+    assert {
+        "validation/psnr",
+        "validation/ssim",
+        "validation/patches",
+        "validation/input_output_truth",
+    } < tags
+    assert {"rate/learning", "rate/samples_per_second", "configuration"} < tags
+
+
+def test_a_damaged_checkpoint_falls_back_and_old_ones_are_pruned(config, caplog):
+    (folder := Run(config.run_dir).checkpoints()[0].parent / "step-0000000009.npz").write_bytes(
+        b"PK\3\4"
+    )
+    assert fit(dataclasses.replace(config, keep_checkpoints=2)) == 5
+    assert f"{folder} is damaged; going back to step-0000000003.npz" in caplog.text
+    assert saved_steps(config.run_dir) == [5, 4]
+
+
+def test_a_flipped_bit_is_noticed(config):
+    path = Run(config.run_dir).checkpoints()[0]
+    content = bytearray(path.read_bytes())
+    content[content.index(newest(config.run_dir)["generator/conv3/kernel"].tobytes()) + 99] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="Every checkpoint"):
+        fit(config)
+
+
+def test_a_full_disk_loses_nothing(config, monkeypatch):
+    def fill(file, **_):
+        file.write(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", fill)
+    with pytest.raises(InputError, match="Could not save step 4 .*No space left"):
+        fit(config)
+    assert newest(config.run_dir)["step"] == model_file.find(config.run_dir).description.step == 3
+
+
+def test_a_non_finite_loss_is_named_and_not_saved(config, monkeypatch):
+    monkeypatch.setattr(losses, "l1", lambda a, b: tf.reduce_mean(a) * np.nan)
+    with pytest.raises(InputError, match=r"step 4: the loss \(l1\) is not finite"):
+        fit(config)
+    assert saved_steps(config.run_dir) == [3]
+
+
+def test_a_second_process_is_refused(config):
+    with Run(config.run_dir).locked(), pytest.raises(InputError, match="Another process"):
+        fit(config)
+
+
+def test_a_changed_run_is_refused_with_the_difference(config, tmp_path):
+    with pytest.raises(InputError, match=r"--width=2 \(now 4\)"):
+        fit(dataclasses.replace(config, width=4))
+    with pytest.raises(InputError, match="lacks averaged/"):
+        fit(dataclasses.replace(config, average_decay=0.5))
+    builder.prepare(SourceConfig(source="synthetic", people=2), tmp_path / "other")
+    with pytest.raises(InputError, match="other data"):
+        fit(dataclasses.replace(config, data_dir=(str(tmp_path / "other"),)))
+    shutil.rmtree(tmp_path / "run/checkpoints")
+    with pytest.raises(InputError, match="has a model but no checkpoint"):
+        fit(config)
+
+
+def test_init_from_takes_the_weights_and_remembers_the_people(trained, tmp_path):
+    builder.prepare(SourceConfig(source="synthetic", people=1), tmp_path / "few")
+    parent = model_file.find(trained("gender"))
+    options = {"init_from": str(trained("gender")), "steps": 1, "learning_rate": 1e-9, "seed": 1}
+    fit(tiny("gender", tmp_path / "few", tmp_path / "run", **options))
+    child = model_file.find(tmp_path / "run")
+    assert difference(*(x.arrays()["gender/fc1/kernel"] for x in (parent, child))).max() < 1e-6
+    assert child.description.seen == parent.description.seen
+
+
+def test_a_newer_format_is_refused(config):
+    path = Run(config.run_dir).description
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    with pytest.raises(InputError, match="format 2.*upgrade tpgan"):
+        fit(config)
+
+
+def test_files_of_format_1_still_open(tmp_path):
+    old = shutil.copytree(FIXTURES / "format1", tmp_path / "old")
+    faces = Loader(Dataset(old / "data"), 32).all(np.arange(7))
+    expected = np.load(old / "expected.npy")
+    for folder in ("run", "export"):
+        assert (
+            difference(Frontalizer.load(old / folder).frontalize_aligned(*faces), expected).max()
+            <= 1
+        )
+    served = tf.saved_model.load(old / "export/1").signatures["serving_default"]
+    assert (
+        difference(served(image=faces.images, landmarks=faces.landmarks)["frontal"], expected).max()
+        <= 1
+    )
+    step = saved_steps(old / "run")[0]
+    assert fit(tiny("pix2pix", old / "data", old / "run", steps=step + 1)) == step + 1
+
+
+def launch(config, environment=None, prefix=()):
+    line = [*prefix, sys.executable, "-m", "tpgan.train", *as_flags(config)]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen(line, env=os.environ | (environment or {}), **options)
+
+
+def wait_for_step(run_dir, step, process):
+    while max(saved_steps(run_dir), default=0) < step:
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.01)
+
+
+def test_a_kill_resumes_and_a_signal_saves_first(config):
+    endless = dataclasses.replace(config, steps=10**6)
+    with launch(endless) as process:
+        wait_for_step(config.run_dir, 8, process)
+        process.kill()
+    step = saved_steps(config.run_dir)[0]
+    with launch(dataclasses.replace(endless, checkpoint_every=10**6)) as process:
+        assert any(f"from step {step}." in line for line in process.stdout)
+        assert any(line.startswith("Training:") for line in process.stdout)
+        process.send_signal(signal.SIGTERM)
+        output = process.stdout.read()
+    assert f"Stopped and saved at step {saved_steps(config.run_dir)[0]}" in output
+    assert saved_steps(config.run_dir)[0] > step
+
+
+@pytest.fixture
+def private_network():
+    """A command prefix that has only loopback: TensorFlow's servers listen on every interface."""
+    script = "ip link set lo up && echo ready && exec cat"
+    line = ["sh", "-c", f"exec unshare --map-root-user --net sh -c '{script}'"]
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
+        if not holder.stdout.readline():
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("needs unshare and ip")
+        yield ["nsenter", f"--target={holder.pid}", "--user", "--net", "--preserve-credentials"]
+
+
+def test_two_workers_restart_and_match_one(heads, tmp_path, private_network):
+    config = tiny(
+        "pix2pix",
+        heads,
+        tmp_path / "two",
+        steps=10**6,
+        checkpoint_every=2,
+        keep_checkpoints=999,
+        learning_rate=1e-6,
+    )
+
+    def workers(config):
+        cluster = {"worker": ["localhost:23001", "localhost:23002"]}
+        tasks = [{"cluster": cluster, "task": {"type": "worker", "index": n}} for n in range(2)]
+        return [launch(config, {"TF_CONFIG": json.dumps(x)}, private_network) for x in tasks]
+
+    chief, other = workers(config)
+    wait_for_step(config.run_dir, 2, chief)
+    for process in (other, chief):
+        process.kill()
+        process.communicate()
+    config = dataclasses.replace(config, steps=saved_steps(config.run_dir)[0] + 3)
+    for process in workers(config):
+        output = process.communicate(timeout=200)[0]
+        assert process.returncode == 0, output
+    assert len(list(Run(config.run_dir).logs.iterdir())) == 2  # the chief's, once for each start
+
+    fit(dataclasses.replace(config, run_dir=str(tmp_path / "one")))
+    one, two = (
+        newest(tmp_path / name)["optimizer/generator/generator/conv0/kernel/momentum"]
+        for name in ("one", "two")
+    )
+    assert np.linalg.norm(one - two) < 0.02 * np.linalg.norm(one)

@@ -1,0 +1,136 @@
+"""What each method's train_step computes."""
+
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from support import ROOT, tiny
+
+from data_pipeline.dataset import Dataset
+from data_pipeline.loader import Loader
+from tpgan import weights
+from tpgan.training import state
+from tpgan.training.devices import Devices
+from tpgan.training.optimizer import FusedAdam
+
+
+def setup(method, heads, **options):
+    config, dataset, devices = tiny(method, heads, **options), Dataset(heads), Devices()
+    batches = devices.batches(
+        Loader(dataset, config.image_size), state.choose_samples(config, dataset), config, 0
+    )
+    return state.build_trainer(config, 4, devices), next(batches), devices
+
+
+def step(trainer, batch, devices):
+    before = weights.values(weights.named(trainer.networks))
+    terms = devices.compile(trainer)(batch, tf.constant(0, tf.int64), tf.constant(0.0))
+    after = weights.values(weights.named(trainer.networks))
+    return terms, {name: np.abs(after[name] - before[name]).max() for name in before}
+
+
+def l1(a, b):
+    return np.abs(np.asarray(a) - np.asarray(b)).mean()
+
+
+def test_fused_adam_matches_keras():
+    results = []
+    for kind in (FusedAdam, keras.optimizers.Adam):
+        variable, optimizer = keras.Variable([1.0, -2.0, 3.0]), kind(0.1, 0.5, 0.9, epsilon=1e-3)
+        for _ in range(4):
+            optimizer.apply([tf.sin(variable)], [variable])
+        results.append(variable.numpy())
+    np.testing.assert_allclose(*results, rtol=1e-5)
+
+
+def test_tpgan_terms_on_a_mirrored_batch(heads):
+    trainer, raw, _ = setup("tpgan", heads, batch_size=8, min_yaw=15)
+    batch = trainer.arrange(raw)
+    left = (raw["side"].landmarks[:, 2, 0] < 64).numpy()
+    assert 0 < left.sum() < 8
+    assert (batch["side"].landmarks[:, 2, 0].numpy() > 64).all()
+    truth = (
+        np.where(
+            left[:, None, None, None], raw["frontal"].images[:, :, ::-1], raw["frontal"].images
+        )
+        / 255
+    )
+    fakes = trainer.generate(batch, 0)
+    terms = trainer.weighted(trainer.terms(batch, fakes))
+    assert terms["pixel"] == pytest.approx(l1(fakes["frontal"], truth), rel=1e-4)
+    assert terms["pixel_32"] == pytest.approx(
+        l1(fakes["frontal_32"], truth.reshape(8, 32, 4, 32, 4, 3).mean((2, 4))), rel=1e-4
+    )
+    factors = {"pixel": 1, "pixel_64": 0.25, "pixel_32": 0.09375, "pixel_global": 1, "patch": 3}
+    factors |= {"symmetry": 0.3, "total_variation": 1e-4, "classification": 1e-3}
+    assert terms["total"] == pytest.approx(
+        sum(factors[name] * float(terms[name]) for name in factors)
+    )
+
+
+def test_tpgan_step_compiles_under_xla_and_moves_every_kernel(heads):
+    terms, moved = step(*setup("tpgan", heads, xla="on", width=4))
+    assert np.isfinite(list(terms.values())).all()
+    assert [name for name, change in moved.items() if name.endswith("kernel") and not change] == []
+
+
+def test_the_generator_faces_the_updated_discriminator(heads):
+    trainer, raw, devices = setup("pix2pix", heads, learning_rate=0.05)
+    batch = trainer.arrange(raw)
+    ((discriminator, real, fake),) = trainer.contests(batch, trainer.generate(batch, 0))
+    before = np.mean(np.logaddexp(0, -discriminator(real))) + np.mean(
+        np.logaddexp(0, discriminator(fake))
+    )
+    terms, _ = step(trainer, raw, devices)
+    assert terms["discriminator"] == pytest.approx(before, rel=1e-4)
+    assert terms["adversarial"] == pytest.approx(
+        np.mean(np.logaddexp(0, -discriminator(fake))), rel=1e-4
+    )
+
+
+def test_pairwise_terms(heads):
+    trainer, batch, _ = setup("pairwise", heads, symmetry_weight=1)
+    batch = trainer.arrange(batch)
+    assert (batch["left"].landmarks[:, 2, 0] < batch["right"].landmarks[:, 2, 0]).numpy().all()
+    fakes, truth = trainer.generate(batch, 0), batch["frontal"].images
+    terms = trainer.weighted(trainer.terms(batch, fakes))
+    same = [trainer.translate(side, truth, batch, "frontal") for side in fakes]
+    expected = {
+        "pair": l1(*fakes.values()),
+        "l1": sum(l1(x, truth) for x in fakes.values()),
+        "symmetry": sum(l1(x, x[:, :, ::-1]) for x in fakes.values()),
+        "identity_mapping": sum(l1(x, truth) for x in same),
+    }
+    for name, value in expected.items():
+        assert terms[name] == pytest.approx(2 * value, rel=1e-4)  # in [-1, 1]
+
+
+def test_the_pair_loss_reaches_both_sides_and_shared_weights_move_once(heads):
+    only_pair = {"adversarial_weight": 0, "l1_weight": 0, "identity_mapping_weight": 0}
+    _, moved = step(*setup("pairwise", heads, share_weights=True, **only_pair))
+    for name in ("left/conv0/kernel", "right/conv0/kernel", "left/deconv1/kernel"):
+        assert moved[name] == pytest.approx(2e-4, rel=0.01)  # Adam's first step is its rate
+
+
+def test_cyclegan_is_unpaired_and_closes_both_cycles(heads):
+    trainer, raw, _ = setup("cyclegan", heads, batch_size=8)
+    backgrounds = [raw[role].images.numpy()[:, -1, [0, -1]] for role in ("side", "frontal")]
+    assert np.abs(np.subtract(*backgrounds, dtype=int)).max(2).min(1).max() > 20
+    batch = trainer.arrange(raw)
+    fakes = trainer.generate(batch, 0)
+    side = trainer.translate("inverse", fakes["frontal"], batch, "back")
+    frontal = trainer.translate("generator", fakes["side"], batch, "back")
+    expected = l1(side, batch["side"].images) + l1(frontal, batch["frontal"].images)
+    assert trainer.terms(batch, fakes)["cycle"]() == pytest.approx(2 * expected, rel=1e-4)
+
+
+def test_two_replicas_train_like_one(heads):
+    """In a process of its own, since devices are fixed when TensorFlow starts."""
+    script = ROOT / "tests/two_replicas.py"
+    result = subprocess.run(
+        [sys.executable, script, heads], capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 0, result.stderr[-3000:]

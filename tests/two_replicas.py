@@ -1,0 +1,83 @@
+"""Checks on two logical CPU devices. test_steps.py runs this with a prepared dataset."""
+
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from support import tiny
+
+from data_pipeline.dataset import Dataset
+from data_pipeline.errors import InputError
+from data_pipeline.loader import Loader
+from tpgan import weights
+from tpgan.config import METHODS
+from tpgan.training import state
+from tpgan.training.devices import Devices
+
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
+DATA = Dataset(sys.argv[1])
+
+
+def start(config, devices):
+    batches = devices.batches(
+        Loader(DATA, config.image_size), state.choose_samples(config, DATA), config, 0
+    )
+    return state.build_trainer(config, 4, devices), next(batches)
+
+
+def check_same_update(method):
+    options = {"norm": "batch"} if method == "pix2pix" else {}
+    # A tiny rate keeps the discriminator's update from magnifying rounding.
+    config = tiny(
+        method, sys.argv[1], batch_size=4, learning_rate=1e-7, average_decay=0.9, **options
+    )
+    results = []
+    for devices in (Devices(["CPU:0"]), Devices()):
+        trainer, batch = start(config, devices)
+        terms = devices.compile(trainer)(batch, tf.constant(0, tf.int64), tf.constant(0.0))
+        results.append((terms, weights.values(trainer.state())))
+    (terms_1, one), (terms_2, two) = results
+    for name in terms_1:
+        np.testing.assert_allclose(
+            terms_2[name], terms_1[name], rtol=1e-3, err_msg=f"{method} {name}"
+        )
+    for kind in ("/momentum", "/moving_mean", "/moving_variance"):  # momentum is the gradient
+        if names := [name for name in one if name.endswith(kind)]:
+            a, b = (
+                np.concatenate([arrays[name].ravel() for name in names]) for arrays in (one, two)
+            )
+            assert np.linalg.norm(a - b) < 0.02 * np.linalg.norm(a), (method, kind)
+    for variable in trainer.state().values():
+        np.testing.assert_array_equal(*devices.strategy.experimental_local_results(variable.value))
+    noise = devices.strategy.run(lambda x: trainer.noise(x, "z", (5,)), (batch,))
+    assert not np.isin(*noise.values).any()
+
+
+def check_overflow_on_the_second_replica_skips_the_step():
+    devices = Devices()
+    trainer, _ = start(tiny("pix2pix", sys.argv[1], precision="mixed_float16"), devices)
+    for name, optimizer in trainer.optimizers.items():
+        kernel = trainer.networks[name].trainable_weights[0]
+        before = kernel.numpy()
+
+        def update(kernel=kernel, optimizer=optimizer):
+            replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+            with tf.GradientTape() as tape:
+                loss = optimizer.scaled(
+                    tf.reduce_sum(kernel.value) * tf.gather([1, np.inf], replica)
+                )
+            optimizer.update(tape, loss)
+
+        tf.function(lambda update=update: devices.strategy.run(update))()
+        np.testing.assert_array_equal(kernel.numpy(), before)
+        assert optimizer.keras.dynamic_scale.numpy() == 2**14
+
+
+for method in METHODS:
+    check_same_update(method)
+check_overflow_on_the_second_replica_skips_the_step()
+with pytest.raises(InputError, match="does not divide among 2 replicas; try 4"):
+    Devices().check(tiny("gender", sys.argv[1], batch_size=3))

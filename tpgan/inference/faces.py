@@ -1,0 +1,52 @@
+"""From a photo to aligned faces."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from data_pipeline import alignment, images, landmark_files
+from data_pipeline.detection import load_detector
+from data_pipeline.images import PhotoLike
+
+LandmarksLike = np.ndarray | list | str | Path
+
+
+@dataclasses.dataclass(frozen=True)
+class Face:
+    box: tuple[float, float, float, float]  # left, top, width and height in the photo
+    landmarks: np.ndarray  # [5, 2] in the photo
+    aligned: np.ndarray  # RGB uint8
+    aligned_landmarks: np.ndarray
+
+
+def align_faces(
+    photo: PhotoLike,
+    size: int = alignment.SIZE,
+    *,
+    landmarks: LandmarksLike | None = None,
+    detector: str = "auto",
+    largest_only: bool = False,
+) -> list[Face]:
+    """The faces in a file or an RGB uint8 array, largest first.
+
+    `landmarks`, five points or a .5pt or .pts file, replace the detector.
+    """
+    image = images.as_rgb(photo)
+    if landmarks is None:
+        found = [(x.box, x.landmarks) for x in load_detector(detector).detect(image, largest_only)]
+    else:
+        source = Path(landmarks) if isinstance(landmarks, str) else landmarks
+        points = landmark_files.load(source, name_of(photo), image)
+        found = [(_box_around(points), points)]
+    return [Face(box, points, *alignment.align(image, points, size)) for box, points in found]
+
+
+def name_of(photo: PhotoLike) -> object:
+    return "the photo" if isinstance(photo, np.ndarray) else photo
+
+
+def _box_around(landmarks: np.ndarray) -> tuple[float, float, float, float]:
+    extent = np.linalg.norm(alignment.face_axis(landmarks)) * np.array([2, 2.7])
+    left, top, width, height = map(float, (*landmarks.mean(0) - extent * [0.5, 0.55], *extent))
+    return left, top, width, height

@@ -1,0 +1,48 @@
+"""Draws one of the TP-GAN paper's figures for held-out people.
+
+python -m tpgan.visualize --model=runs/london --data_dir=data/london_128 --figure=poses
+"""
+
+import dataclasses
+from pathlib import Path
+
+from data_pipeline import images
+from data_pipeline.options import option
+from tpgan import cli, recognizers
+from tpgan.evaluation.options import BenchConfig
+
+FIGURES = ("poses", "mean_faces", "tsne", "comparison", "activations")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class VisualizeConfig(BenchConfig):
+    figure: str = option("poses", "The paper's Figure 4, 6, 8, 9, or 12 and 13.", choices=FIGURES)
+    output: str = option("results", "A .png file, or the folder to write <figure>.png to.")
+    recognizer: str = option("dlib", "For tsne: dlib, hse, a Light CNN checkpoint or run.")
+
+
+def main(argv: list[str]) -> None:
+    config = cli.parse(argv, VisualizeConfig, __doc__)
+    path = Path(config.output)
+    path = path if path.suffix.lower() == ".png" else path / f"{config.figure}.png"
+    projector = path.with_name(f"{path.stem}_projector")
+    dataset = config.check(path, projector)
+    cli.load_tensorflow()
+    from tpgan.evaluation import bench, figures
+
+    people = bench.Bench(dataset, config.split, config.model)
+    if config.figure == "tsne":
+        from tpgan.evaluation.tsne import FeatureSpace
+
+        space = FeatureSpace(people, recognizers.load_recognizer(config.recognizer))
+        space.write_projector(projector)
+        print(f"To explore it: tensorboard --logdir {projector}")
+        picture = space.draw()
+    else:
+        picture = getattr(figures, config.figure)(people)
+    path.write_bytes(images.encode_png(picture))
+    print(f"Wrote {path}")
+
+
+if __name__ == "__main__":
+    cli.run(main)
