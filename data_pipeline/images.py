@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -52,9 +53,8 @@ def stem(path: Path) -> str:
 def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     """Decodes a file to RGB uint8 [H, W, 3], the way that a viewer shows it."""
     pillow_heif.register_heif_opener()
-    opener = bz2.open if os.fspath(path).lower().endswith(".bz2") else open
     try:
-        with opener(path, "rb") as file, Image.open(file, formats=_FORMATS) as image:
+        with _open(Path(path)) as file, Image.open(file, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             ImageOps.exif_transpose(image, in_place=True)
@@ -66,6 +66,13 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     except (OSError, ValueError, EOFError, SyntaxError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise PhotoError(path, f"cannot be read ({cause})") from None
+
+
+def _open(path: Path) -> BinaryIO:
+    if path.suffix.lower() != ".bz2":
+        return path.open("rb")
+    with bz2.open(path) as packed:  # given this stream, Pillow would stop at its packed length
+        return io.BytesIO(packed.read(3 * MAX_PIXELS))
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:

@@ -1,6 +1,7 @@
 """Landmarks that users already have: .5pt, 68-point .pts, and CelebA's lists."""
 
 import collections
+import functools
 import os
 import re
 from pathlib import Path, PurePath
@@ -64,28 +65,38 @@ class LandmarkFiles:
             self._entries = {PurePath((only_photo or location).name): location}
         elif location:
             self._entries = dict(read_list(location))
+        self._has_photos = functools.cache(_has_photos)
         self._by_stem = collections.defaultdict(list)
         for name in self._entries:
             self._by_stem[images.stem(Path(name))].append(name)
 
     def source(self, photo: Path, stem: str = "") -> np.ndarray | Path | None:
         """The points or the file that belong to `photo`, or to another `stem` in its place."""
+        folders = photo.absolute().parent.parts[::-1]
+
+        def likeness(name: PurePath) -> tuple[int, bool]:
+            shared = os.path.commonprefix([name.parent.parts[::-1], folders])
+            return len(shared), name.name == photo.name
+
+        def is_for_a_neighbour(name: PurePath) -> bool:
+            """Landmarks may mirror the photos' folders, where anna/1.5pt is not for ben/1.jpg."""
+            folder = name.parent.name
+            neighbour = photo.absolute().parent.parent / folder
+            return folder not in ("", *folders[:1]) and self._has_photos(neighbour)
+
         stem = stem or images.stem(photo)
-        if names := self._by_stem.get(stem):
-
-            def likeness(name: PurePath) -> tuple[int, bool]:
-                folders = [name.parent.parts[::-1], photo.absolute().parent.parts[::-1]]
-                return len(os.path.commonprefix(folders)), name.name == photo.name
-
+        names = [name for name in self._by_stem.get(stem, ()) if not is_for_a_neighbour(name)]
+        if names:
             best, *others = sorted(names, key=likeness, reverse=True)
             if others and likeness(best) == likeness(others[0]):
                 raise PhotoError(photo, f"both {best} and {others[0]} may be its landmarks")
-            # Where the landmarks mirror the photos' folders, a namesake elsewhere is no match.
-            namesake = best.parent.name and (photo.parent.parent / best.parent.name).is_dir()
-            if likeness(best)[0] or not namesake or stem != images.stem(photo):
-                return self._entries[best]
+            return self._entries[best]
         beside = (photo.with_name(stem + end) for s in SUFFIXES for end in (s, s.upper()))
         return next(filter(Path.is_file, beside), None)
+
+
+def _has_photos(folder: Path) -> bool:
+    return folder.is_dir() and any(images.walk(folder))
 
 
 def load(source: np.ndarray | Path, photo: object, image: np.ndarray) -> np.ndarray:

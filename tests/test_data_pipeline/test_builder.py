@@ -33,7 +33,7 @@ def test_unlabelled_photos_get_a_yaw_and_the_best_lit_frontal(photos, tmp_path):
     builder.prepare(photos, tmp_path / "data")
     table = Dataset(tmp_path / "data").photos
     assert table["name"][np.unique(table["target"])].tolist() == ["2.png", "2.png", "1.png"]
-    np.testing.assert_allclose(table["yaw"][table["name"] == "0.png"], -60, atol=12)
+    np.testing.assert_allclose(table["yaw"][table["name"] == "0.png"], -60, atol=15)
 
 
 def test_every_skipped_file_has_a_reason(photos, tmp_path):

@@ -99,7 +99,7 @@ def test_bad_requests_name_the_cause(signatures, content, landmarks, cause):
 
 def test_warm_up_requests_are_prediction_logs(exported):
     # As the tensorflow-serving-api package serialises this request.
-    golden = "GOLDEN"
+    golden = "321c0a1a0a031a017312130a0178120e08011204120208012a040000803f"
     assert serving.prediction_log("s", x=np.float32([1])).hex() == golden
     first, second = tf.data.TFRecordDataset(str(exported / serving.WARMUP)).as_numpy_iterator()
     assert b"serving_default" in first
