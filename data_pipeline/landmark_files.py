@@ -74,9 +74,9 @@ class LandmarkFiles:
         """The points or the file that belong to `photo`, or to another `stem` in its place."""
         folders = photo.absolute().parent.parts[::-1]
 
-        def likeness(name: PurePath) -> tuple[int, bool]:
-            shared = os.path.commonprefix([name.parent.parts[::-1], folders])
-            return len(shared), name.name == photo.name
+        def likeness(name: PurePath) -> tuple[int, int, bool]:
+            shared = len(os.path.commonprefix([name.parent.parts[::-1], folders]))
+            return shared, shared - len(name.parts), name.name == photo.name
 
         def is_for_a_neighbour(name: PurePath) -> bool:
             """Landmarks may mirror the photos' folders, where anna/1.5pt is not for ben/1.jpg."""

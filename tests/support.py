@@ -15,7 +15,7 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 FIXTURES = ROOT / "tests/fixtures"
 _TINY = {
-    "tpgan": {"width": 2, "identity_network": "none"},
+    "tpgan": {"width": 4, "identity_network": "none"},
     "light_cnn": {"width": 3, "variant": "9"},
     "gender": {"width": 2},
 }

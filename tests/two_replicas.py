@@ -12,6 +12,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.loader import Loader
 from tpgan import weights
 from tpgan.config import METHODS
+from tpgan.models.fused import BatchNorm
 from tpgan.training import state
 from tpgan.training.devices import Devices
 
@@ -29,7 +30,7 @@ def start(config, devices):
 
 
 def check_same_update(method):
-    options = {"norm": "batch"} if method == "pix2pix" else {}
+    options = {"pix2pix": {"norm": "batch"}, "tpgan": {"local_pathway": False}}.get(method, {})
     # A tiny rate keeps the discriminator's update from magnifying rounding.
     config = tiny(
         method, sys.argv[1], batch_size=4, learning_rate=1e-7, average_decay=0.9, **options
@@ -49,7 +50,9 @@ def check_same_update(method):
             a, b = (
                 np.concatenate([arrays[name].ravel() for name in names]) for arrays in (one, two)
             )
-            assert np.linalg.norm(a - b) < 0.02 * np.linalg.norm(a), (method, kind)
+            error = np.linalg.norm(a - b) / np.linalg.norm(a)
+            print(method, kind, error)
+            assert error < 0.01, (method, kind)
     for variable in trainer.state().values():
         np.testing.assert_array_equal(*devices.strategy.experimental_local_results(variable.value))
     noise = devices.strategy.run(lambda x: trainer.noise(x, "z", (5,)), (batch,))
@@ -76,6 +79,9 @@ def check_overflow_on_the_second_replica_skips_the_step():
         assert optimizer.keras.dynamic_scale.numpy() == 2**14
 
 
+# The fused kernel's long sums round at 1e-4, which flips some ReLUs, and so would hide a small
+# fault here. test_models.py holds both forms to Keras's layer.
+BatchNorm._alone = BatchNorm._together
 for method in METHODS:
     check_same_update(method)
 check_overflow_on_the_second_replica_skips_the_step()

@@ -12,6 +12,7 @@ from support import ROOT, tiny
 from data_pipeline.dataset import Dataset
 from data_pipeline.loader import Loader
 from tpgan import weights
+from tpgan.runs import Run
 from tpgan.training import state
 from tpgan.training.devices import Devices
 from tpgan.training.optimizer import FusedAdam
@@ -60,21 +61,37 @@ def test_tpgan_terms_on_a_mirrored_batch(heads):
     )
     fakes = trainer.generate(batch, 0)
     terms = trainer.weighted(trainer.terms(batch, fakes))
-    assert terms["pixel"] == pytest.approx(l1(fakes["frontal"], truth), rel=1e-4)
-    assert terms["pixel_32"] == pytest.approx(
+    assert float(terms["pixel"]) == pytest.approx(l1(fakes["frontal"], truth), rel=1e-4)
+    assert float(terms["pixel_32"]) == pytest.approx(
         l1(fakes["frontal_32"], truth.reshape(8, 32, 4, 32, 4, 3).mean((2, 4))), rel=1e-4
     )
     factors = {"pixel": 1, "pixel_64": 0.25, "pixel_32": 0.09375, "pixel_global": 1, "patch": 3}
     factors |= {"symmetry": 0.3, "total_variation": 1e-4, "classification": 1e-3}
-    assert terms["total"] == pytest.approx(
+    assert float(terms["total"]) == pytest.approx(
         sum(factors[name] * float(terms[name]) for name in factors)
     )
 
 
-def test_tpgan_step_compiles_under_xla_and_moves_every_kernel(heads):
-    terms, moved = step(*setup("tpgan", heads, xla="on", width=4))
-    assert np.isfinite(list(terms.values())).all()
-    assert [name for name, change in moved.items() if name.endswith("kernel") and not change] == []
+def test_every_kernel_of_tpgan_gets_gradient(trained):
+    arrays = weights.read(Run(trained("tpgan")).checkpoints()[0])
+    kernels = [name for name in arrays if name.endswith("/kernel")]
+    learning = {name.split("/", 2)[2] for name in arrays if "/velocity" in name and arrays[name].any()}
+    assert len(kernels) > 80
+    assert [name for name in kernels if f"{name}/velocity" not in learning] == []
+
+
+def test_tpgans_whole_step_lowers_to_xla(heads):
+    """XLA refuses an operation that needs the host, so this is as near to a GPU as a CPU gets."""
+    trainer, batch, devices = setup("tpgan", heads, xla="on", precision="mixed_bfloat16")
+    arguments = batch, tf.constant(0, tf.int64), tf.constant(0.0)
+    program = devices.compile(trainer).experimental_get_compiler_ir(*arguments)(stage="hlo")
+    assert "convolution" in program
+    assert "custom-call" not in program
+
+
+def test_xla_takes_the_same_step(heads):
+    plain, compiled = (step(*setup("pix2pix", heads, xla=xla))[0] for xla in ("off", "on"))
+    np.testing.assert_allclose([*compiled.values()], [*plain.values()], rtol=1e-3)
 
 
 def test_the_generator_faces_the_updated_discriminator(heads):
@@ -85,8 +102,8 @@ def test_the_generator_faces_the_updated_discriminator(heads):
         np.logaddexp(0, discriminator(fake))
     )
     terms, _ = step(trainer, raw, devices)
-    assert terms["discriminator"] == pytest.approx(before, rel=1e-4)
-    assert terms["adversarial"] == pytest.approx(
+    assert float(terms["discriminator"]) == pytest.approx(before, rel=1e-4)
+    assert float(terms["adversarial"]) == pytest.approx(
         np.mean(np.logaddexp(0, -discriminator(fake))), rel=1e-4
     )
 
@@ -105,7 +122,7 @@ def test_pairwise_terms(heads):
         "identity_mapping": sum(l1(x, truth) for x in same),
     }
     for name, value in expected.items():
-        assert terms[name] == pytest.approx(2 * value, rel=1e-4)  # in [-1, 1]
+        assert float(terms[name]) == pytest.approx(2 * value, rel=1e-4)  # in [-1, 1]
 
 
 def test_the_pair_loss_reaches_both_sides_and_shared_weights_move_once(heads):
@@ -124,7 +141,7 @@ def test_cyclegan_is_unpaired_and_closes_both_cycles(heads):
     side = trainer.translate("inverse", fakes["frontal"], batch, "back")
     frontal = trainer.translate("generator", fakes["side"], batch, "back")
     expected = l1(side, batch["side"].images) + l1(frontal, batch["frontal"].images)
-    assert trainer.terms(batch, fakes)["cycle"]() == pytest.approx(2 * expected, rel=1e-4)
+    assert float(trainer.terms(batch, fakes)["cycle"]()) == pytest.approx(2 * expected, rel=1e-4)
 
 
 def test_two_replicas_train_like_one(heads):

@@ -76,7 +76,7 @@ class Blocks:
 
 def _normalisation(norm: Norm, name: str) -> keras.Layer:
     if norm == "batch":
-        return fused.BatchNorm(momentum=0.9, epsilon=NORM_EPSILON, synchronized=True, name=name)
+        return fused.BatchNorm(momentum=0.9, epsilon=NORM_EPSILON, name=name)
     scale = initializers.RandomNormal(1, 0.02)
     return fused.InstanceNorm(-1, epsilon=NORM_EPSILON, gamma_initializer=scale, name=name)
 

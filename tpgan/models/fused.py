@@ -20,20 +20,41 @@ def _normalise(x: Tensor, gamma: Tensor, beta: Tensor, epsilon: float) -> list[T
     )[:3]
 
 
+def _by_channel(x: Tensor) -> Tensor:
+    """The mean, in two stages: one long float32 sum loses three digits."""
+    return tf.reduce_mean(tf.reduce_mean(x, 1), (0, 1))
+
+
 @register
 class BatchNorm(keras.layers.BatchNormalization):
+    """Always synchronized: on several replicas it uses the statistics of the global batch."""
+
     def call(self, inputs: Tensor, training: bool = False, mask: None = None) -> Tensor:
-        if (
-            not (training and self.trainable)
-            or tf.distribute.get_strategy().num_replicas_in_sync > 1
-        ):
-            return super().call(inputs, training=training)
-        y, mean, variance = _normalise(inputs, self.gamma.value, self.beta.value, self.epsilon)
-        count = tf.cast(tf.size(inputs) // inputs.shape[-1], tf.float32)
-        variance *= (count - 1) / count  # the kernel's is the unbiased estimate
-        for moving, value in ((self.moving_mean, mean), (self.moving_variance, variance)):
-            moving.assign(moving * self.momentum + value * (1 - self.momentum))
+        if not (training and self.trainable):
+            return super().call(inputs)
+        alone = tf.distribute.get_strategy().num_replicas_in_sync == 1
+        y, *statistics = self._alone(inputs) if alone else self._together(inputs)
+        for moving, value in zip((self.moving_mean, self.moving_variance), statistics, strict=True):
+            change = (value - moving.value) * (1 - self.momentum)
+            tf.raw_ops.AssignAddVariableOp(resource=moving.value.handle, value=change)
         return y
+
+    def _alone(self, x: Tensor) -> list[Tensor]:
+        y, mean, unbiased = _normalise(x, self.gamma.value, self.beta.value, self.epsilon)
+        batch, height, width, _ = keras.ops.shape(x)
+        return [y, mean, unbiased * tf.cast(1 - 1 / (batch * height * width), tf.float32)]
+
+    def _together(self, inputs: Tensor) -> list[Tensor]:
+        """One exchange a layer, where Keras has three, and no squares of large means."""
+        x, replica = tf.cast(inputs, tf.float32), tf.distribute.get_replica_context()
+        mean = _by_channel(x)
+        own = tf.stack([mean, _by_channel(tf.square(x - mean))])
+        slot = tf.one_hot(replica.replica_id_in_sync_group, replica.num_replicas_in_sync)
+        means, variances = tf.unstack(replica.all_reduce("SUM", own[..., None] * slot))
+        mean = tf.reduce_mean(means, 1)
+        variance = tf.reduce_mean(variances + tf.square(means - mean[:, None]), 1)
+        scale = self.gamma.value * tf.math.rsqrt(variance + self.epsilon)
+        return [tf.cast((x - mean) * scale + self.beta.value, inputs.dtype), mean, variance]
 
 
 @register

@@ -16,7 +16,7 @@ def build_light_cnn(variant: str = "29v2", width: int = 48) -> keras.Model:
         largest = layers.MaxPooling2D(name=f"{name}_max")(x)
         if variant != "29v2":
             return largest
-        return layers.Add(name=name)([largest, layers.AveragePooling2D(name=f"{name}_mean")(x)])
+        return layers.Add(name=name)([largest, layers.AveragePooling2D(2, name=f"{name}_mean")(x)])
 
     image = keras.Input((SIZE, SIZE, 3), name="image")
     grey = ops.sum(image * ops.array(_LUMA), axis=-1, keepdims=True)

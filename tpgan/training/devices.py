@@ -1,5 +1,6 @@
 """The devices and machines that train, and the compiled step that runs on them."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,6 +10,12 @@ from data_pipeline.errors import InputError
 from data_pipeline.loader import Batch, Loader, Samples
 from tpgan.config import TrainConfig
 from tpgan.training.trainer import Terms, Trainer
+
+
+@functools.cache
+def _mirrored(devices: tuple[str, ...]) -> tf.distribute.Strategy:
+    """Made once: a second strategy on the same devices would reuse the first one's message keys."""
+    return tf.distribute.MirroredStrategy(devices)
 
 
 class Devices:
@@ -24,7 +31,7 @@ class Devices:
             self.is_chief = self.strategy.extended.should_checkpoint
         else:
             devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-            self.strategy = tf.distribute.MirroredStrategy(names or devices)
+            self.strategy = _mirrored(tuple(names or (device.name for device in devices)))
         self.replicas: int = self.strategy.num_replicas_in_sync
         self.has_gpu = bool(tf.config.list_logical_devices("GPU"))
 

@@ -10,24 +10,20 @@ from tpgan.config import TrainConfig
 
 
 class FusedAdam(keras.optimizers.Adam):
-    def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: Any) -> None:
-        index, step = self._get_variable_index(variable), tf.cast(self.iterations + 1, tf.float32)
-        tf.raw_ops.ResourceApplyAdam(
-            var=_handle(variable),
-            m=_handle(self._momentums[index]),
-            v=_handle(self._velocities[index]),
-            beta1_power=self.beta_1**step,
-            beta2_power=self.beta_2**step,
-            lr=tf.convert_to_tensor(learning_rate),
-            beta1=self.beta_1,
-            beta2=self.beta_2,
-            epsilon=self.epsilon,
-            grad=gradient,
-        )
-
-
-def _handle(variable: Any) -> tf.Tensor:
-    return (variable.value if isinstance(variable, keras.Variable) else variable).handle
+    def _backend_update_step(self, grads: list, variables: list, learning_rate: Any) -> None:
+        """Each replica applies the summed gradients to its own copy of the variables."""
+        if tf.distribute.get_strategy().num_replicas_in_sync > 1:
+            grads = tf.distribute.get_replica_context().all_reduce("SUM", grads)
+        step = tf.cast(self.iterations + 1, tf.float32)
+        settings = {"lr": learning_rate, "epsilon": self.epsilon}
+        for name, beta in (("beta1", self.beta_1), ("beta2", self.beta_2)):
+            settings |= {name: beta, f"{name}_power": beta**step}
+        settings = {name: tf.convert_to_tensor(value) for name, value in settings.items()}
+        for gradient, variable in zip(grads, variables, strict=True):
+            index = self._get_variable_index(variable)
+            state = variable, self._momentums[index], self._velocities[index]
+            var, m, v = (x.value.handle for x in state)
+            tf.raw_ops.ResourceApplyAdam(var=var, m=m, v=v, grad=gradient, **settings)
 
 
 class Optimizer:
