@@ -42,7 +42,15 @@ def trained(heads, tmp_path_factory):
     def run_of(method):
         if not (folder / method).exists():
             # TP-GAN's output is flat until its batch norm has gathered statistics.
-            fit(tiny(method, heads, folder / method, steps=40 if method == "tpgan" else 3, learning_rate=0.01))
+            fit(
+                tiny(
+                    method,
+                    heads,
+                    folder / method,
+                    steps=40 if method == "tpgan" else 3,
+                    learning_rate=0.01,
+                )
+            )
         return folder / method
 
     return run_of

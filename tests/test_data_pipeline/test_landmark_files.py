@@ -49,7 +49,14 @@ def test_a_short_line_in_a_list_is_named(tmp_path):
 
 
 def test_namesakes_in_other_folders_are_not_mixed_up(tmp_path):
-    touch(tmp_path, "marks/anna/1.5pt", "marks/ben/1.5pt", "marks/ben/2.5pt", "photos/ben/2.jpg", "photos/anna/1.jpg")
+    touch(
+        tmp_path,
+        "marks/anna/1.5pt",
+        "marks/ben/1.5pt",
+        "marks/ben/2.5pt",
+        "photos/ben/2.jpg",
+        "photos/anna/1.jpg",
+    )
     files = LandmarkFiles(tmp_path / "marks")
     assert files.source(tmp_path / "photos/ben/1.jpg") == tmp_path / "marks/ben/1.5pt"
     assert files.source(tmp_path / "photos/anna/2.jpg") is None

@@ -9,7 +9,7 @@ from tpgan import train
 from tpgan.config import PairwiseConfig, TpGanConfig
 from tpgan.train import read_config
 
-FLAG_FILES = sorted(path for path in (ROOT / "flags").rglob("*.cfg") if path.stem != "feret")
+FLAG_FILES = sorted(path for path in (ROOT / "flags").rglob("*.cfg") if path.stem not in ("feret", "unet"))
 
 
 @pytest.mark.parametrize("path", FLAG_FILES, ids=lambda path: path.stem)

@@ -129,12 +129,16 @@ class SynchronizedForm(fused.BatchNorm):
 
 @pytest.mark.parametrize("channels", [16, 19])
 @pytest.mark.parametrize(
-    ("fast", "options"), [(fused.BatchNorm, {}), (SynchronizedForm, {}), (fused.InstanceNorm, {"groups": -1})]
+    ("fast", "options"),
+    [(fused.BatchNorm, {}), (SynchronizedForm, {}), (fused.InstanceNorm, {"groups": -1})],
 )
 def test_fused_layers_match_keras(fast, options, channels):
     x, dy = tf.random.stateless_normal((2, 3, 5, 4, channels), (0, 0), 1, 2)
     results = []
-    for kind in (fast, keras.layers.GroupNormalization if options else keras.layers.BatchNormalization):
+    for kind in (
+        fast,
+        keras.layers.GroupNormalization if options else keras.layers.BatchNormalization,
+    ):
         layer = kind(**options, gamma_initializer=keras.initializers.RandomNormal(1, seed=0))
         with tf.GradientTape() as tape:
             tape.watch(x)

@@ -75,7 +75,9 @@ def test_tpgan_terms_on_a_mirrored_batch(heads):
 def test_every_kernel_of_tpgan_gets_gradient(trained):
     arrays = weights.read(Run(trained("tpgan")).checkpoints()[0])
     kernels = [name for name in arrays if name.endswith("/kernel")]
-    learning = {name.split("/", 2)[2] for name in arrays if "/velocity" in name and arrays[name].any()}
+    learning = {
+        name.split("/", 2)[2] for name in arrays if "/velocity" in name and arrays[name].any()
+    }
     assert len(kernels) > 80
     assert [name for name in kernels if f"{name}/velocity" not in learning] == []
 
@@ -97,7 +99,7 @@ def test_xla_takes_the_same_step(heads):
 def test_the_generator_faces_the_updated_discriminator(heads):
     trainer, raw, devices = setup("pix2pix", heads, learning_rate=0.05)
     batch = trainer.arrange(raw)
-    ((discriminator, real, fake),) = trainer.contests(batch, trainer.generate(batch, 0))
+    ((discriminator, (real,), (fake,)),) = trainer.contests(batch, trainer.generate(batch, 0))
     before = np.mean(np.logaddexp(0, -discriminator(real))) + np.mean(
         np.logaddexp(0, discriminator(fake))
     )
@@ -108,13 +110,20 @@ def test_the_generator_faces_the_updated_discriminator(heads):
     )
 
 
+def test_one_call_for_several_batches_changes_nothing(heads):
+    trainer, _, _ = setup("pix2pix", heads)
+    network, batches = trainer.helpers["discriminator"], list(tf.random.uniform((3, 2, 32, 32, 6)))
+    np.testing.assert_allclose(trainer.each(network, batches), [*map(network, batches)], atol=1e-5)
+
+
 def test_pairwise_terms(heads):
     trainer, batch, _ = setup("pairwise", heads, symmetry_weight=1)
     batch = trainer.arrange(batch)
     assert (batch["left"].landmarks[:, 2, 0] < batch["right"].landmarks[:, 2, 0]).numpy().all()
     fakes, truth = trainer.generate(batch, 0), batch["frontal"].images
     terms = trainer.weighted(trainer.terms(batch, fakes))
-    same = [trainer.translate(side, truth, batch, "frontal") for side in fakes]
+    fakes = {side: fakes[side] for side in ("left", "right")}
+    same = [trainer.translate(side, batch, "0", truth, truth)[1] for side in fakes]
     expected = {
         "pair": l1(*fakes.values()),
         "l1": sum(l1(x, truth) for x in fakes.values()),
@@ -138,8 +147,8 @@ def test_cyclegan_is_unpaired_and_closes_both_cycles(heads):
     assert np.abs(np.subtract(*backgrounds, dtype=int)).max(2).min(1).max() > 20
     batch = trainer.arrange(raw)
     fakes = trainer.generate(batch, 0)
-    side = trainer.translate("inverse", fakes["frontal"], batch, "back")
-    frontal = trainer.translate("generator", fakes["side"], batch, "back")
+    side = trainer.translate("inverse", batch, "back", fakes["generator"])[0]
+    frontal = trainer.translate("generator", batch, "back", fakes["inverse"])[0]
     expected = l1(side, batch["side"].images) + l1(frontal, batch["frontal"].images)
     assert float(trainer.terms(batch, fakes)["cycle"]()) == pytest.approx(2 * expected, rel=1e-4)
 

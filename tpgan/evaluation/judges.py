@@ -76,7 +76,11 @@ class Recognition:
             embeddings = np.concatenate(
                 [self._embed(x[:, :, ::-1]) for x in self._bench.images(rows)]
             )
-        return {"probes": probes, "count": len(rows), "rank1": float(self._hits(embeddings, rows).mean())}
+        return {
+            "probes": probes,
+            "count": len(rows),
+            "rank1": float(self._hits(embeddings, rows).mean()),
+        }
 
     def __call__(self, images: np.ndarray, views: Views) -> Scores:
         embeddings, name = metrics.unit(self._embed(images)), self.recognizer.name

@@ -18,8 +18,8 @@ LazyTerms = dict[str, Callable[[], tf.Tensor]]
 
 class Contest(NamedTuple):
     discriminator: keras.Model
-    real: tf.Tensor
-    fake: tf.Tensor
+    reals: list[tf.Tensor]
+    fakes: list[tf.Tensor]
 
 
 class Gan(Trainer[Config]):
@@ -65,18 +65,29 @@ class Gan(Trainer[Config]):
         return terms | results
 
     def _update_discriminators(self, contests: list[Contest]) -> tf.Tensor:
-        optimizer = self.optimizers["discriminator"]
+        optimizer, errors = self.optimizers["discriminator"], []
         with tf.GradientTape() as tape:
-            errors = [
-                losses.adversarial(discriminator(images, training=True), label)
-                for discriminator, real, fake in contests
-                for images, label in ((real, self.config.real_label), (fake, 0))
-            ]
-            loss = tf.add_n(errors) / len(contests)
+            for discriminator, reals, fakes in contests:
+                labels = [self.config.real_label] * len(reals) + [0] * len(fakes)
+                errors += map(losses.adversarial, self.each(discriminator, reals + fakes), labels)
+            loss = tf.add_n(errors) * 2 / len(errors)  # real plus fake, averaged over such pairs
             scaled = optimizer.scaled(loss)
         optimizer.update(tape, scaled)
         return loss
 
     def _fooling_loss(self, contests: list[Contest]) -> tf.Tensor:
-        logits = [discriminator(fake, training=True) for discriminator, _, fake in contests]
+        logits = [x for network, _, fakes in contests for x in self.each(network, fakes)]
         return tf.add_n([losses.adversarial(x, self.config.real_label) for x in logits])
+
+    def each(self, network: keras.Model, batches: list[Any]) -> list[Any]:
+        """The network's output for each batch, from one call unless batch norm would mix them.
+
+        A small batch spends its time reading weights, which one call does once.
+        """
+        mixes = any(isinstance(x, keras.layers.BatchNormalization) for x in network.layers)
+        if mixes or len(batches) == 1:
+            return [network(batch, training=True) for batch in batches]
+        joined = keras.tree.map_structure(lambda *parts: tf.concat(parts, 0), *batches)
+        outputs = network(joined, training=True)
+        pieces = zip(*(tf.split(x, len(batches)) for x in keras.tree.flatten(outputs)), strict=True)
+        return [keras.tree.pack_sequence_as(outputs, list(piece)) for piece in pieces]

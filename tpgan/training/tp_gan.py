@@ -43,7 +43,8 @@ class TpGan(Gan[TpGanConfig]):
         return fakes | {"logits": self.helpers["classifier"](bottleneck, training=True)}
 
     def contests(self, batch: Batch, fakes: dict[str, Any]) -> list[Contest]:
-        return [Contest(self.helpers["discriminator"], batch["frontal"].images, fakes["frontal"])]
+        real, fake = batch["frontal"].images, fakes["frontal"]
+        return [Contest(self.helpers["discriminator"], [real], [fake])]
 
     def terms(self, batch: Batch, fakes: dict[str, Any]) -> LazyTerms:
         truth, fake = batch["frontal"].images, fakes["frontal"]
