@@ -54,7 +54,7 @@ class Cropper:
             points.astype(np.float32),
             alignment.estimate_yaw(landmarks),
             float(face.mean()),
-            hashlib.sha256(np.ascontiguousarray(image)).hexdigest()[:16],
+            hashlib.sha256(np.ascontiguousarray(image).data).hexdigest()[:16],
         )
 
     def _landmarks(self, photo: Photo, image: np.ndarray) -> np.ndarray:

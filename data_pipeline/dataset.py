@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import itertools
+import typing
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -33,11 +34,9 @@ class Row:
 
 def write_index(path: Path, photos: list[Row], missed: list[Row]) -> None:
     def table(rows: list[Row]) -> np.ndarray:
-        columns = {
-            field.name: np.array([getattr(row, field.name) for row in rows], field.type)  # type: ignore[arg-type]
-            for field in dataclasses.fields(Row)
-        }
-        return np.rec.fromarrays(list(columns.values()), names=list(columns))
+        types = typing.get_type_hints(Row)
+        columns = [np.array([getattr(x, name) for x in rows], kind) for name, kind in types.items()]
+        return np.rec.fromarrays(columns, formats=None, names=list(types))
 
     np.savez_compressed(path, photos=table(photos), missed=table(missed))
 

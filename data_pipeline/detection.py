@@ -118,7 +118,8 @@ class Detector:
         if len(looks) < len(self.look_heights):
             return None
         fields = zip(*map(dataclasses.astuple, looks), strict=True)
-        face = Detection(*(np.median(values, axis=0) for values in fields))
+        centre, extent, landmarks, score = (np.median(values, axis=0) for values in fields)
+        face = Detection(centre, extent, landmarks, float(score))
         return face if face.score >= self.min_score else None
 
     def _tilt(self, close_up: _CloseUp) -> float:

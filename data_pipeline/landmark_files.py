@@ -99,12 +99,13 @@ def _has_photos(folder: Path) -> bool:
     return folder.is_dir() and any(images.walk(folder))
 
 
-def load(source: np.ndarray | Path, photo: object, image: np.ndarray) -> np.ndarray:
+def load(source: object, photo: object, image: np.ndarray) -> np.ndarray:
     """The checked landmarks that `source` holds or names."""
+    source = Path(source) if isinstance(source, str) else source
     origin = source.name if isinstance(source, Path) else "the given points"
     try:
-        points = read_points(source) if isinstance(source, Path) else source
-        points = alignment.check_landmarks(points)
+        given = read_points(source) if isinstance(source, Path) else source
+        points = alignment.check_landmarks(given)
     except (ValueError, OSError) as error:
         raise PhotoError(photo, f"cannot use {origin}: {error}") from None
     middle = points.mean(0)

@@ -41,9 +41,7 @@ def run(main: Callable[[list[str]], int | None]) -> NoReturn:
     os.environ.update(KERAS_BACKEND="tensorflow", NO_GCE_CHECK="true")
     if debug:
         sys.exit(main(sys.argv[1:]))
-    os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", OPENCV_LOG_LEVEL="ERROR")
-    logging.getLogger("tensorflow").disabled = logging.getLogger("absl").disabled = True
-    warnings.simplefilter("ignore")
+    silence_libraries()
     try:
         sys.exit(main(sys.argv[1:]))
     except InputError as error:
@@ -54,7 +52,13 @@ def run(main: Callable[[list[str]], int | None]) -> NoReturn:
         sys.exit(130)
 
 
-def load_tensorflow() -> None:
+def silence_libraries() -> None:
+    os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", OPENCV_LOG_LEVEL="ERROR")
+    logging.getLogger("tensorflow").disabled = logging.getLogger("absl").disabled = True
+    warnings.simplefilter("ignore")
+
+
+def load_tensorflow(tuned: bool = True) -> None:
     """Its native libraries log a few lines before they read any setting, so those are dropped."""
     with contextlib.ExitStack() as stack:
         if not os.environ.get("TPGAN_DEBUG"):
@@ -63,6 +67,8 @@ def load_tensorflow() -> None:
             os.dup2(stack.enter_context(open(os.devnull, "w")).fileno(), 2)
         from tpgan import hardware
 
+        hardware.device_names()  # looking for GPUs logs too
+    if tuned:
         hardware.configure_process()
 
 

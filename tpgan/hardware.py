@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,10 +21,20 @@ def configure_process() -> None:
             tf.config.threading.set_inter_op_parallelism_threads(1)
 
 
+def _cpu_info() -> str:
+    path = Path("/proc/cpuinfo")
+    return path.read_text() if path.exists() else ""
+
+
+def device_names() -> list[str]:
+    gpus = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
+    cpu = re.findall(r"model name\s*: (.+)", _cpu_info())[:1]
+    return cpu + [gpu.get("device_name", "GPU") for gpu in gpus]
+
+
 def cpu_has_bfloat16() -> bool:
     """TensorFlow has fast bfloat16 convolutions only on Linux, through oneDNN."""
-    cpu = Path("/proc/cpuinfo")
-    return cpu.exists() and "avx512_bf16" in cpu.read_text()
+    return "avx512_bf16" in _cpu_info()
 
 
 def choose_precision(precision: str) -> str:

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import tensorflow as tf
-
-Tensor = tf.Tensor
+from tensorflow import Tensor
 
 
 def l1(a: Tensor, b: Tensor) -> Tensor:

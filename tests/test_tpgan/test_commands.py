@@ -9,7 +9,7 @@ from tpgan import train
 from tpgan.config import PairwiseConfig, TpGanConfig
 from tpgan.train import read_config
 
-FLAG_FILES = sorted(path for path in (ROOT / "flags").rglob("*.cfg") if path.stem not in ("feret", "unet"))
+FLAG_FILES = sorted(x for x in (ROOT / "flags").rglob("*.cfg") if x.stem not in ("feret", "unet"))
 
 
 @pytest.mark.parametrize("path", FLAG_FILES, ids=lambda path: path.stem)
@@ -26,7 +26,8 @@ def test_the_papers_flag_files_are_the_defaults():
 
 
 def test_flag_files_as_people_type_them(tmp_path):
-    text = '# notes\r\n--width = 8  # narrow\r\n\r\n--run_dir="my runs/#1"\r\n--steps 5\r\n--augment # on\r\n'
+    text = '# notes\r\n--width = 8  # narrow\r\n\r\n--run_dir="my runs/#1"\r\n'
+    text += "--steps 5\r\n--augment # on\r\n"
     (tmp_path / "a.cfg").write_bytes(f"{text}--data_dir=a\r\n--data_dir=b".encode("utf-8-sig"))
     config = read_config(["--flagfile", str(tmp_path / "a.cfg")])
     assert (config.width, config.run_dir, config.steps, config.augment) == (
@@ -74,7 +75,8 @@ def test_multipie_says_what_is_missing_without_a_traceback(tmp_path):
     "name", ["prepare", "train", "evaluate", "visualize", "export", "frontalize", "benchmark"]
 )
 def test_help_needs_no_tensorflow(name):
-    code = f"import runpy, sys; sys.modules['tensorflow'] = None; runpy.run_module('tpgan.{name}', run_name='__main__')"
+    code = "import runpy, sys; sys.modules['tensorflow'] = None; "
+    code += f"runpy.run_module('tpgan.{name}', run_name='__main__')"
     result = subprocess.run(
         [sys.executable, "-c", code, "--help"], capture_output=True, text=True, check=True
     )

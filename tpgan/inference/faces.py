@@ -36,8 +36,7 @@ def align_faces(
     if landmarks is None:
         found = [(x.box, x.landmarks) for x in load_detector(detector).detect(image, largest_only)]
     else:
-        source = Path(landmarks) if isinstance(landmarks, str) else landmarks
-        points = landmark_files.load(source, name_of(photo), image)
+        points = landmark_files.load(landmarks, name_of(photo), image)
         found = [(_box_around(points), points)]
     return [Face(box, points, *alignment.align(image, points, size)) for box, points in found]
 

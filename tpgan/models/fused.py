@@ -13,8 +13,9 @@ def _normalise(x: Tensor, gamma: Tensor, beta: Tensor, epsilon: float) -> list[T
     channels = x.shape[-1]
     if spare := -(channels or 0) % _LANES:
         zeros = tf.zeros((*keras.ops.shape(x)[:3], spare), x.dtype)
-        padded = [tf.concat([x, zeros], -1), *(tf.pad(w, [[0, spare]]) for w in (gamma, beta))]
-        return [tf.split(y, [channels, spare], -1)[0] for y in _normalise(*padded, epsilon)]
+        gamma, beta = (tf.pad(w, [[0, spare]]) for w in (gamma, beta))
+        padded = _normalise(tf.concat([x, zeros], -1), gamma, beta, epsilon)
+        return [tf.split(y, [channels, spare], -1)[0] for y in padded]
     return tf.raw_ops.FusedBatchNormV3(
         x=x, scale=gamma, offset=beta, mean=[], variance=[], epsilon=epsilon
     )[:3]
@@ -64,6 +65,8 @@ class InstanceNorm(keras.layers.GroupNormalization):
     def call(self, inputs: Tensor) -> Tensor:
         batch, height, width, channels = keras.ops.shape(inputs)
         merged = tf.reshape(tf.transpose(inputs, [1, 2, 0, 3]), [1, height, width, -1])
-        gamma, beta = (tf.tile(w.value, [batch]) for w in (self.gamma, self.beta))
-        y = _normalise(merged, *(tf.cast(w, tf.float32) for w in (gamma, beta)), self.epsilon)[0]
+        gamma, beta = (
+            tf.tile(tf.cast(w.value, tf.float32), [batch]) for w in (self.gamma, self.beta)
+        )
+        y = _normalise(merged, gamma, beta, self.epsilon)[0]
         return tf.transpose(tf.reshape(y, [height, width, batch, channels]), [2, 0, 1, 3])

@@ -28,7 +28,7 @@ def build_generator(
         "image": keras.Input((SIZE, SIZE, 3), name="image"),
         "noise": keras.Input((NOISE_SIZE,), name="noise"),
     }
-    local, outputs = [], {}
+    local, outputs = list[Tensor](), dict[str, Tensor]()
     if local_pathway:
         patches = {n: keras.Input((p.height, p.width, 3), name=n) for n, p in PATCHES.items()}
         local, outputs = _local_pathways(patches, blocks, width, official)

@@ -65,7 +65,7 @@ class Gan(Trainer[Config]):
         return terms | results
 
     def _update_discriminators(self, contests: list[Contest]) -> tf.Tensor:
-        optimizer, errors = self.optimizers["discriminator"], []
+        optimizer, errors = self.optimizers["discriminator"], list[tf.Tensor]()
         with tf.GradientTape() as tape:
             for discriminator, reals, fakes in contests:
                 labels = [self.config.real_label] * len(reals) + [0] * len(fakes)

@@ -34,11 +34,10 @@ class Optimizer:
         variables: Mapping[str, keras.Variable],
         config: TrainConfig,
         scale_loss: bool,
-        kind: type[keras.optimizers.Adam] = FusedAdam,
     ) -> None:
-        unique = {id(v): (name, v) for name, v in reversed(variables.items())}
+        unique = {id(v): (name, v) for name, v in reversed(list(variables.items()))}
         self._variables = dict(reversed(unique.values()))
-        self.adam = kind(config.learning_rate, config.beta_1, config.beta_2, epsilon=1e-8)
+        self.adam = FusedAdam(config.learning_rate, config.beta_1, config.beta_2, epsilon=1e-8)
         self.keras = keras.optimizers.LossScaleOptimizer(self.adam) if scale_loss else self.adam
         self.keras.build(list(self._variables.values()))
 

@@ -27,7 +27,8 @@ def check(config: TrainConfig) -> None:
     """Reports everything that is missing together."""
     config.require("data_dir", *([] if config.dry_run else ["run_dir"]))
     to_prepare = int(must_prepare(config))
-    checks: list[Callable[[], object]] = [lambda: sources.check_input(config)][:to_prepare]
+    checks: list[Callable[[], object]] = []
+    checks += [lambda: sources.check_input(config)] if to_prepare else []
     checks += [functools.partial(Dataset, folder) for folder in config.data_dir[to_prepare:]]
     checks += [lambda: _check_identity_network(config), lambda: _check_run(config)]
     problems = []

@@ -36,6 +36,10 @@ class Summaries:
             tf.summary.text("configuration", flags)
 
     def add_step(self, step: int, terms: dict[str, float], learning_rate: float) -> None:
+        if step == self._bar.initial + 1:  # its time would spoil the estimate of the time left
+            seconds = time.perf_counter() - self._since
+            self._bar.write(f"First step taken; compiling it took {seconds:.0f} s.")
+            self._bar.unpause()
         for name, value in terms.items():
             self._recent[name].append(value)
         if step % _LOG_EVERY == 0 or step == self._config.steps:

@@ -11,7 +11,8 @@ from tpgan.inference import graph
 from tpgan.training.trainer import Trainer
 
 _SCORED, _SHOWN = 64, 8
-Scores, Pictures = dict[str, float], dict[str, np.ndarray]
+Scores = dict[str, float]
+Pictures = dict[str, np.ndarray]
 
 
 class Validation:

@@ -1,0 +1,1 @@
+"""Times each of our paths beside its baseline."""

@@ -1,0 +1,151 @@
+"""Which timings stand beside which baselines."""
+
+import dataclasses
+import multiprocessing
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from PIL import Image
+
+from data_pipeline import images
+from tpgan import cli
+
+TRAINING: dict[str, dict[str, Any]] = {
+    "official": {"method": "tpgan", "architecture": "official"},
+    "paper": {"method": "tpgan"},
+    "narrow": {"method": "tpgan", "width": 16},
+    "pairwise": {"method": "pairwise"},
+}
+GROUPS = (*TRAINING, "inference", "photo", "start", "input")
+_NARROW, _FULL = 16, 64
+
+
+@dataclasses.dataclass(frozen=True)
+class Result:
+    name: str
+    seconds: float
+    baseline_seconds: float | None = None
+    peak_gb: float | None = None
+    baseline_peak_gb: float | None = None
+
+
+def _measure(name: str, arguments: tuple, tuned: bool) -> tuple[dict[str, float], float]:
+    cli.silence_libraries()
+    cli.load_tensorflow(tuned)
+    from tpgan.benchmarks import timings
+
+    seconds = getattr(timings, name)(*arguments)
+    unit = 1 if sys.platform == "darwin" else 1024
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+class Suite:
+    def __init__(self, work: Path, photo: str) -> None:
+        self._work = work
+        # A public-domain portrait, unless the user gives one.
+        sample = photo or Path(matplotlib.get_data_path(), "sample_data", "grace_hopper.jpg")
+        picture = Image.fromarray(images.read_image(sample))
+        for folder in ("photos", "folder"):
+            (work / folder).mkdir()
+        for side in (675, 4000):
+            size = [round(x * side / max(picture.size)) for x in picture.size]
+            picture.resize((size[0], size[1])).save(work / f"photos/{side} px.jpg", quality=92)
+        for number in range(60):
+            shutil.copy(work / "photos/675 px.jpg", work / f"folder/{number}.jpg")
+
+    def _apart(
+        self, name: str, *arguments: object, tuned: bool = False
+    ) -> tuple[dict[str, float], float]:
+        """A fresh process gives true peak memory. `tuned` sets it up as our commands do."""
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            return process.submit(_measure, name, (self._work, *arguments), tuned).result()
+
+    def _python(self, *arguments: str) -> float:
+        start = time.perf_counter()
+        subprocess.run(
+            [sys.executable, *arguments], cwd=self._work, check=True, capture_output=True
+        )
+        return time.perf_counter() - start
+
+    def _need_data(self, size: int) -> None:
+        if not (self._work / f"data{size}").exists():
+            flags = (
+                "--source=synthetic",
+                "--people=15",
+                f"--image_size={size}",
+                f"--data_dir=data{size}",
+            )
+            self._python("-m", "tpgan.prepare", *flags)
+
+    def _need_narrow_model(self) -> None:
+        if not (self._work / f"{_NARROW}.npz").exists():
+            self._apart("plain_inference", _NARROW)
+
+    def run(self, group: str) -> Iterator[Result]:
+        self._need_data(256 if group == "pairwise" else 128)
+        return self._training(group) if group in TRAINING else getattr(self, f"_{group}")()
+
+    def _training(self, name: str) -> Iterator[Result]:
+        plain, plain_peak = self._apart("training_step", True, TRAINING[name])
+        ours, peak = self._apart("training_step", False, TRAINING[name], tuned=True)
+        yield Result(f"training step, {name}", ours[""], plain[""], peak, plain_peak)
+
+    def _inference(self) -> Iterator[Result]:
+        from tpgan.hardware import choose_precision
+
+        for width in (_FULL, _NARROW):
+            plain, _ = self._apart("plain_inference", width)
+            for precision in dict.fromkeys(["float32", choose_precision("auto")]):
+                for name, seconds in self._apart("inference", width, precision)[0].items():
+                    label = f"generator, width {width}, {precision}, {name}"
+                    yield Result(label, seconds, plain[name.partition(",")[0]])
+
+    def _photo(self) -> Iterator[Result]:
+        self._need_narrow_model()
+        plain, plain_peak = self._apart("mtcnn_detection")
+        ours, peak = self._apart("photo_to_frontal")
+        for name, seconds in ours.items():
+            yield Result(f"photo to frontal, {name}", seconds, plain[name], peak, plain_peak)
+        ours, peak = self._apart("folder", tuned=True)
+        yield Result("a photo of a folder, 675 px", ours[""], plain["675 px"], peak)
+
+    def _start(self) -> Iterator[Result]:
+        self._need_narrow_model()
+        frontalize = "-m", "tpgan.frontalize", f"--model={_NARROW}.npz", "photos/675 px.jpg"
+        ours, bare = (
+            min(self._python(*x) for _ in range(3))
+            for x in (frontalize, ("-c", "import tensorflow"))
+        )
+        yield Result("tpgan.frontalize, cold", ours, bare)
+        for width in (_NARROW, _FULL):
+            yield Result(f"command to first step, width {width}", self._until_first_step(width))
+
+    def _until_first_step(self, width: int) -> float:
+        line = [
+            sys.executable,
+            "-m",
+            "tpgan.train",
+            "--data_dir=data128",
+            f"--run_dir=run{width}",
+            f"--width={width}",
+        ]
+        start = time.perf_counter()
+        with subprocess.Popen(
+            line, cwd=self._work, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        ) as process:
+            next(text for text in process.stdout or () if text.startswith("First step"))
+            seconds = time.perf_counter() - start
+            process.kill()
+        return seconds
+
+    def _input(self) -> Iterator[Result]:
+        for name, seconds in self._apart("input_pipeline", tuned=True)[0].items():
+            yield Result(f"input pipeline, a pair, {name}", seconds)

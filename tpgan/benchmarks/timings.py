@@ -1,0 +1,117 @@
+"""The timed work. Each function runs in a process of its own, and returns seconds by name."""
+
+import contextlib
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from data_pipeline import images
+from data_pipeline.dataset import Dataset
+from data_pipeline.landmark_files import LandmarkFiles
+from data_pipeline.loader import Loader
+from tpgan import model_file, weights
+from tpgan.benchmarks import plain
+from tpgan.config import CONFIGS, TpGanConfig
+from tpgan.inference import collection, graph, serving
+from tpgan.inference.frontalizer import Frontalizer
+from tpgan.models.methods import build_networks
+from tpgan.training import state
+from tpgan.training.devices import Devices
+
+Seconds = dict[str, float]
+BATCHES = (1, 16)
+
+
+def _median(work: Callable, *arguments: object, seconds: float = 3) -> float:
+    """After one call to warm up, of at least two calls."""
+    work(*arguments)
+    times: list[float] = []
+    while len(times) < 2 or sum(times) < seconds:
+        start = time.perf_counter()
+        work(*arguments)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def training_step(work: Path, baseline: bool, options: dict[str, Any]) -> Seconds:
+    config = CONFIGS[options["method"]](**options, precision="float32" if baseline else "auto")
+    dataset, devices = Dataset(work / f"data{config.image_size}"), Devices()
+    loader, samples = Loader(dataset, config.image_size), state.choose_samples(config, dataset)
+    batches = devices.batches(loader, samples, config, 0)
+    with plain.stock_keras() if baseline else contextlib.nullcontext():
+        step = devices.compile(state.build_trainer(config, len(dataset.people("train")), devices))
+        arguments = tf.constant(0, tf.int64), tf.constant(0.0)
+        return {"": _median(lambda: float(step(next(batches), *arguments)["total"]), seconds=6)}
+
+
+def _by_batch(work: Path, label: str, run: Callable[[np.ndarray, np.ndarray], Any]) -> Seconds:
+    loader = Loader(Dataset(work / "data128"), 128)
+    batches = {size: loader.all(np.arange(size)) for size in BATCHES}
+    return {f"batch {n}{label}": _median(run, *x, seconds=1.5) for n, x in batches.items()}
+
+
+def plain_inference(work: Path, width: int) -> Seconds:
+    """It also leaves the model for the other timings. Random weights take as long as any."""
+    config = TpGanConfig(width=width)
+    with plain.stock_keras():
+        networks = build_networks(config)
+    arrays = weights.values(weights.named(networks))
+    model_file.write(work / f"{width}.npz", model_file.Description(config.shape, 0, [], []), arrays)
+    frontalize = graph.compiled("tpgan", networks, 128)
+    return _by_batch(work, "", lambda *faces: frontalize(*faces).numpy())
+
+
+def inference(work: Path, width: int, precision: str) -> Seconds:
+    model = Frontalizer.load(work / f"{width}.npz", precision)
+    served = tf.saved_model.load(serving.export(model, work / "exports")).signatures
+    return _by_batch(work, ", Python", model.frontalize_aligned) | _by_batch(
+        work,
+        ", SavedModel",
+        lambda image, points: served["serving_default"](image=image, landmarks=points)[
+            "frontal"
+        ].numpy(),
+    )
+
+
+def mtcnn_detection(work: Path) -> Seconds:
+    import mtcnn
+
+    detector = mtcnn.MTCNN()
+    return {
+        path.stem: _median(lambda x: detector.detect_faces(images.read_image(x)), path)
+        for path in sorted((work / "photos").iterdir())
+    }
+
+
+def photo_to_frontal(work: Path) -> Seconds:
+    model = Frontalizer.load(work / "16.npz")
+    return {
+        path.stem: _median(model.frontalize, path) for path in sorted((work / "photos").iterdir())
+    }
+
+
+def folder(work: Path) -> Seconds:
+    model, photos = (
+        Frontalizer.load(work / "16.npz"),
+        dict.fromkeys(images.walk(work / "folder"), Path()),
+    )
+
+    def frontalize() -> None:
+        output = collection.OutputFolder(work / "frontal", True, [])
+        collection.frontalize_all(model, photos, output, LandmarkFiles())
+
+    return {"": _median(frontalize) / len(photos)}
+
+
+def input_pipeline(work: Path) -> Seconds:
+    config, dataset = TpGanConfig(), Dataset(work / "data128")
+    samples, seconds = state.choose_samples(config, dataset), {}
+    for name, augment in (("plain", False), ("augmented", True)):
+        batches = iter(Loader(dataset, 128).shuffled(samples, 10, augment=augment))
+        seconds[name] = _median(lambda x: [next(x) for _ in range(50)], batches) / 500
+    return seconds
