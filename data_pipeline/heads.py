@@ -53,7 +53,7 @@ class Head:
         origin = np.dstack([x - self._shift(yaw), y + 10, 0 * x]) @ _turn(yaw)
         towards_camera = _turn(yaw)[2]
         width, long_hair = self._radii[0], 25 * (self.gender == "female")
-        parts = [
+        parts: list[tuple] = [
             ((0, 0, 0), self._radii, None),
             (self._nose, self._nose_radii, self._skin * [1, 0.92, 0.9]),
             *(((side * width, 0, -4), (5, 12, 7), self._skin * 0.9) for side in (-1, 1)),

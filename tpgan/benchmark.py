@@ -14,7 +14,7 @@ from typing import Any
 from data_pipeline import files
 from data_pipeline.errors import InputError
 from data_pipeline.options import Options, option
-from tpgan import cli, recognizers
+from tpgan import cli, flag_parsing, recognizers
 from tpgan.benchmarks.suite import GROUPS, Result, Suite
 
 
@@ -46,7 +46,7 @@ def line(result: Result) -> str:
 
 
 def main(argv: list[str]) -> None:
-    config = cli.parse(argv, BenchmarkConfig, __doc__)
+    config = flag_parsing.parse(argv, BenchmarkConfig, __doc__)
     if config.output and Path(config.output).exists():
         raise InputError(f"--output: {config.output} exists; name a new file.")
     recognizers.locate("dlib", "identity_network")

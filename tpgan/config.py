@@ -14,14 +14,13 @@ FRONTALIZERS = ("tpgan", "pairwise", "pix2pix", "cyclegan")
 METHODS = (*FRONTALIZERS, "light_cnn", "gender")
 PRECISIONS = ("auto", "float32", "mixed_bfloat16", "mixed_float16")
 _FRACTION, _YAW = (0, 0.99999), (0, 120)
-_options = dataclasses.dataclass(frozen=True, kw_only=True)
 
 
 def _weight(default: float, loss: str) -> Any:
     return option(default, f"The weight of {loss}.", within=(0, 1e6))
 
 
-@_options
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig(SourceConfig):
     method: str = option("tpgan", "What to train.", choices=METHODS, shape=True)
     data_dir: tuple[str, ...] = option((), "The folder of prepared data; repeat it for several.")
@@ -72,7 +71,7 @@ class TrainConfig(SourceConfig):
         return {**shape, "image_size": self.image_size}
 
 
-@_options
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class GanConfig(TrainConfig):
     adversarial_weight: float = _weight(1e-3, "the adversarial loss")
     symmetry_weight: float = _weight(0.3, "the symmetry loss")
@@ -80,7 +79,7 @@ class GanConfig(TrainConfig):
     generator_updates: int = option(1, "Generator updates per step.", within=(1, 4))
 
 
-@_options
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class TpGanConfig(GanConfig):
     architecture: str = option(
         "paper", "Tables 5-7, or the authors' release.", choices=("paper", "official"), shape=True
@@ -106,7 +105,7 @@ class TpGanConfig(GanConfig):
         return self.identity_preserving_weight > 0 and self.identity_network != "none"
 
 
-@_options
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class UnetConfig(GanConfig):
     image_size: int = 256
     batch_size: int = 1
@@ -120,7 +119,7 @@ class UnetConfig(GanConfig):
     identity_mapping_weight: float = _weight(0.0, "L1 between a frontal and the output for it")
 
 
-@_options
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Pix2PixConfig(UnetConfig):
     method: str = "pix2pix"
     norm: str = option(
@@ -134,7 +133,7 @@ class Pix2PixConfig(UnetConfig):
     gradient_difference_power: int = option(1, "Its exponent.", choices=(1, 2))
 
 
-@_options
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class PairwiseConfig(Pix2PixConfig):
     method: str = "pairwise"
     share_weights: bool = option(False, "Tie the first two decoder blocks.", shape=True)
@@ -144,14 +143,14 @@ class PairwiseConfig(Pix2PixConfig):
     pair_weight: float = _weight(10.0, "L1 between the left and the right generator's outputs")
 
 
-@_options
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class CycleGanConfig(UnetConfig):
     method: str = "cyclegan"
     identity_mapping_weight: float = 5.0
     cycle_weight: float = _weight(10.0, "L1 after the way there and back")
 
 
-@_options
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class LightCnnConfig(TrainConfig):
     method: str = "light_cnn"
     variant: str = option("29v2", "Light CNN's depth.", choices=("9", "29", "29v2"), shape=True)
@@ -160,7 +159,7 @@ class LightCnnConfig(TrainConfig):
     batch_size: int = 32
 
 
-@_options
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class GenderConfig(TrainConfig):
     method: str = "gender"
     max_yaw: float = 20.0

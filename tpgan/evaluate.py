@@ -9,7 +9,7 @@ from pathlib import Path
 from data_pipeline import files
 from data_pipeline.errors import InputError
 from data_pipeline.options import option
-from tpgan import cli, recognizers
+from tpgan import cli, flag_parsing, recognizers
 from tpgan.evaluation.options import BenchConfig
 
 _USUAL = ("rank1", "similarity", "psnr", "ssim", "ghosting")
@@ -29,7 +29,7 @@ class EvaluateConfig(BenchConfig):
 
 
 def main(argv: list[str]) -> None:
-    config = cli.parse(argv, EvaluateConfig, __doc__)
+    config = flag_parsing.parse(argv, EvaluateConfig, __doc__)
     config.require("metrics", *["gender_model"] * ("gender" in config.metrics))
     wanted = (*_USUAL, "fid") if "all" in config.metrics else config.metrics
     names = dict.fromkeys(config.recognizer if {"rank1", "similarity"} & set(wanted) else ())

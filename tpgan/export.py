@@ -7,7 +7,7 @@ import dataclasses
 from pathlib import Path
 
 from data_pipeline.options import Options, option
-from tpgan import cli, model_file
+from tpgan import cli, flag_parsing, model_file
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -22,7 +22,7 @@ class ExportConfig(Options):
 
 
 def main(argv: list[str]) -> None:
-    config = cli.parse(argv, ExportConfig, __doc__)
+    config = flag_parsing.parse(argv, ExportConfig, __doc__)
     model = model_file.find(config.model)
     config.require("output")
     cli.load_tensorflow()

@@ -11,7 +11,7 @@ from data_pipeline.detection import DETECTORS, load_detector
 from data_pipeline.errors import InputError
 from data_pipeline.landmark_files import LandmarkFiles
 from data_pipeline.options import Options, option
-from tpgan import cli, model_file
+from tpgan import cli, flag_parsing, model_file
 from tpgan.config import PRECISIONS
 from tpgan.inference import collection
 
@@ -31,7 +31,7 @@ class FrontalizeConfig(Options):
 
 
 def main(argv: list[str]) -> int:
-    values, paths = cli.read_flags(argv, {"": FrontalizeConfig}, __doc__, takes_paths=True)
+    values, paths = flag_parsing.read_flags(argv, {"": FrontalizeConfig}, __doc__, takes_paths=True)
     config = FrontalizeConfig(**values)
     if not paths:
         raise InputError("Name at least one photo or folder. See --help.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from data_pipeline import builder, sources
 from data_pipeline.options import option
 from data_pipeline.sources.listing import SourceConfig
-from tpgan import cli
+from tpgan import cli, flag_parsing
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -19,7 +19,7 @@ class PrepareConfig(SourceConfig):
 
 
 def main(argv: list[str]) -> None:
-    config = cli.parse(argv, PrepareConfig, __doc__)
+    config = flag_parsing.parse(argv, PrepareConfig, __doc__)
     sources.check_input(config)
     config.require("data_dir")
     cli.load_tensorflow()

@@ -7,14 +7,14 @@ import dataclasses
 import shlex
 
 from data_pipeline.errors import InputError
-from tpgan import cli
+from tpgan import cli, flag_parsing
 from tpgan.config import CONFIGS, TpGanConfig, TrainConfig
 from tpgan.runs import Run
 from tpgan.training import preflight
 
 
 def read_config(argv: list[str]) -> TrainConfig:
-    values, _ = cli.read_flags(argv, CONFIGS, __doc__)
+    values, _ = flag_parsing.read_flags(argv, CONFIGS, __doc__)
     method = values.get("method", "tpgan")
     kind = CONFIGS.get(method, TpGanConfig)
     unused = values.keys() - {field.name for field in dataclasses.fields(kind)}

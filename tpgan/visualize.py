@@ -8,7 +8,7 @@ from pathlib import Path
 
 from data_pipeline import images
 from data_pipeline.options import option
-from tpgan import cli, recognizers
+from tpgan import cli, flag_parsing, recognizers
 from tpgan.evaluation.options import BenchConfig
 
 FIGURES = ("poses", "mean_faces", "tsne", "comparison", "activations")
@@ -22,7 +22,7 @@ class VisualizeConfig(BenchConfig):
 
 
 def main(argv: list[str]) -> None:
-    config = cli.parse(argv, VisualizeConfig, __doc__)
+    config = flag_parsing.parse(argv, VisualizeConfig, __doc__)
     path = Path(config.output)
     path = path if path.suffix.lower() == ".png" else path / f"{config.figure}.png"
     projector = path.with_name(f"{path.stem}_projector")

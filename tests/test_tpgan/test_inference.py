@@ -23,7 +23,7 @@ def test_a_result_depends_on_its_photo_alone(trained, heads, method):
     faces = side_views(heads, model.image_size)
     together = model.frontalize_aligned(*faces)
     alone = [model.frontalize_aligned([x], [points])[0] for x, points in zip(*faces, strict=True)]
-    np.testing.assert_array_equal(alone, together)
+    assert difference(alone, together).mean() < 1e-4  # a dense layer rounds by its batch size
     assert together.std() > 1
 
 

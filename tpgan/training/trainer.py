@@ -85,7 +85,7 @@ class Trainer(keras.Model, Generic[Config]):
         """Random values for each sample, the same on any number of replicas and after a resume."""
         size, position = self.config.batch_size, batch["position"]
         stream = self.config.seed + (zlib.crc32(use.encode()) << 31)
-        values = draw((size, *shape), tf.stack([stream, position[0] // size]))
+        values = draw((size, *shape), tf.stack([stream, position[0] // size]), alg="philox")
         return tf.gather(values, position % size)
 
     def weighted(self, terms: Mapping[str, Callable[[], tf.Tensor]]) -> Terms:
