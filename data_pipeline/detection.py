@@ -115,15 +115,18 @@ class Detector:
         close_up = _CloseUp(image, rough)
         angle = self._tilt(close_up)
         looks = [x for height in self.look_heights for x in self._look(close_up, angle, height)]
-        if len(looks) < len(self.look_heights):
+        if len(looks) < 4:
             return None
-        fields = zip(*map(dataclasses.astuple, looks), strict=True)
+        fields = zip(*map(dataclasses.astuple, self._trusted(looks)), strict=True)
         centre, extent, landmarks, score = (np.median(values, axis=0) for values in fields)
         face = Detection(centre, extent, landmarks, float(score))
         return face if face.score >= self.min_score else None
 
     def _tilt(self, close_up: _CloseUp) -> float:
-        return alignment.roll(close_up.face.landmarks)
+        raise NotImplementedError
+
+    def _trusted(self, looks: list[Detection]) -> list[Detection]:
+        return looks
 
     def _look(self, close_up: _CloseUp, angle: float, height: int) -> Iterator[Detection]:
         """The face found again in one crop and in its mirror image."""
@@ -197,13 +200,17 @@ class YuNet(Detector):
 class Mtcnn(Detector):
     name = "mtcnn"
     search_sizes = (256, 1024)
-    look_heights = (60, 72, 90)
+    look_heights = (48, 56, 64, 72, 81, 90)
     min_score = 0.9
 
     def __init__(self) -> None:
-        import mtcnn  # loads TensorFlow
+        import mtcnn
+        import tensorflow as tf
 
         self._network = mtcnn.MTCNN()
+        images = [tf.TensorSpec((None, None, None, 3))]
+        for stage in self._network.stages:  # the package runs them layer by layer, which is slow
+            stage._model = tf.function(stage.model, input_signature=images, autograph=False)
 
     def _run(self, image: np.ndarray) -> list[Detection]:
         return [
@@ -214,6 +221,15 @@ class Mtcnn(Detector):
             )
             for face in self._network.detect_faces(np.ascontiguousarray(image))
         ]
+
+    def _tilt(self, close_up: _CloseUp) -> float:
+        """A slight tilt needs no correction, and on a profile is more often a mistake."""
+        angle = alignment.roll(close_up.face.landmarks)
+        return angle if abs(angle) > np.radians(30) else 0
+
+    def _trusted(self, looks: list[Detection]) -> list[Detection]:
+        """It often sees a frontal face in a profile's cheek, but never the reverse."""
+        return sorted(looks, key=lambda look: -abs(alignment.estimate_yaw(look.landmarks)))[:3]
 
 
 _MTCNN_POINTS = ("left_eye", "right_eye", "nose", "mouth_left", "mouth_right")

@@ -4,6 +4,7 @@ import collections
 import functools
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -55,6 +56,7 @@ class LandmarkFiles:
     """Finds a photo's landmarks in a list or a folder, or else in a file beside the photo."""
 
     def __init__(self, location: Path | None = None, only_photo: Path | None = None) -> None:
+        self._location = location
         self._entries: dict[PurePath, np.ndarray | Path] = {}
         if location and not location.exists():
             raise InputError(f"--landmarks: {location} does not exist; check the path.")
@@ -69,6 +71,14 @@ class LandmarkFiles:
         self._by_stem = collections.defaultdict(list)
         for name in self._entries:
             self._by_stem[images.stem(Path(name))].append(name)
+
+    def require_match(self, photos: Iterable[Path]) -> None:
+        """Given landmarks that fit no photo at all are a mistake, not a reason to detect."""
+        if self._location and not any(images.stem(photo) in self._by_stem for photo in photos):
+            raise InputError(
+                f"--landmarks: nothing in {self._location} is named like one of the photos; "
+                "anna.jpg needs anna.5pt, anna.pts or a line for anna.jpg."
+            )
 
     def source(self, photo: Path, stem: str = "") -> np.ndarray | Path | None:
         """The points or the file that belong to `photo`, or to another `stem` in its place."""

@@ -33,7 +33,9 @@ def read_table(
         return synonyms.get(name, name)
 
     for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(text.replace("\0", ""), None), delimiter=delimiter, skipinitialspace=True
+        )
         try:
             headers = ([column(cell) for cell in row] for row in reader)
             header = next((names for names in headers if set(required) <= set(names)), None)
@@ -61,7 +63,7 @@ def number(text: str) -> float:
     """A number with a decimal point or comma. Raises ValueError with the cause."""
     plain = re.sub(r"[\s°']", "", text).replace("\u2212", "-")
     plain = re.sub(r"^\((.*)\)$", r"-\1", plain)  # accounting style
-    if re.fullmatch(r"[+-]?[1-9]\d?,\d{3}", plain):
+    if re.fullmatch(r"[+-]?[1-9],\d{3}", plain):
         raise ValueError(f"the comma in {text!r} may mark decimals or thousands; use a point")
     if "," in plain and "." in plain:  # the earlier one groups thousands
         plain = plain.replace(min(",.", key=plain.index), "")

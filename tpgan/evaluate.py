@@ -42,7 +42,7 @@ def main(argv: list[str]) -> None:
     cli.load_tensorflow()
     from tpgan.evaluation import bench, judges, report, results, scoring
 
-    people = bench.Bench(dataset, config.split, config.model)
+    people = bench.Bench(dataset, config)
     recognitions = [
         judges.Recognition(people, recognizers.load_recognizer(x), wanted) for x in names
     ]

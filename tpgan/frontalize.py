@@ -40,6 +40,7 @@ def main(argv: list[str]) -> int:
     model = model_file.find(config.model)
     only_photo = next(iter(photos)) if len(photos) == 1 else None
     landmarks = LandmarkFiles(Path(config.landmarks) if config.landmarks else None, only_photo)
+    landmarks.require_match(photos)
     cli.load_tensorflow()
     from tpgan.inference.frontalizer import Frontalizer
 

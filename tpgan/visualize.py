@@ -30,7 +30,7 @@ def main(argv: list[str]) -> None:
     cli.load_tensorflow()
     from tpgan.evaluation import bench, figures
 
-    people = bench.Bench(dataset, config.split, config.model)
+    people = bench.Bench(dataset, config)
     if config.figure == "tsne":
         from tpgan.evaluation.tsne import FeatureSpace
 

@@ -34,13 +34,13 @@ def list_photos(config: SourceConfig) -> Listing:
     """The source's photos by subject and capture, each with its split and any given landmarks."""
     check_input(config)
     listing: Listing = importlib.import_module(f"{__name__}.{config.source}").read(config)
-    if config.source not in ("multipie", "synthetic"):  # these bring their own
-        _attach_landmark_files(listing, config)
     if not listing.photos:
         cause = "{}: {}".format(*listing.skipped[0]) if listing.skipped else "it has no images"
         raise InputError(
             f"No {config.source} photos in {config.input} ({cause}). Check --input and --source."
         )
+    if config.source not in ("multipie", "synthetic"):  # these bring their own
+        _attach_landmark_files(listing, config)
     split_by_person(listing.photos)
     splits: dict[str, str] = {}
     for photo in listing.photos:
@@ -55,6 +55,7 @@ def list_photos(config: SourceConfig) -> Listing:
 
 def _attach_landmark_files(listing: Listing, config: SourceConfig) -> None:
     files = LandmarkFiles(Path(config.landmarks) if config.landmarks else None)
+    files.require_match(photo.path for photo in listing.photos)
     for photo in listing.photos:
         try:
             if (found := files.source(photo.path)) is not None:

@@ -1,5 +1,6 @@
 """A table of photos: path and subject, and optionally yaw, capture, gender, split, landmarks."""
 
+import re
 import unicodedata
 from pathlib import Path
 
@@ -89,4 +90,7 @@ def _landmarks(given: dict[str, str], folder: Path) -> np.ndarray | Path | None:
     if len(cells) not in (0, 10):
         missing = ", ".join(name for name in POINT_COLUMNS if name not in given)
         raise ValueError(f"the landmarks lack {missing}; give all ten numbers or none")
+    grouped = [cell for cell in cells if re.fullmatch(r"[1-9]\.\d{3}", cell)]
+    if grouped and not any(re.fullmatch(r"\d\d+\.\d+", cell) for cell in cells):
+        raise ValueError(f"the point in {grouped[0]!r} may mark thousands; save without grouping")
     return np.reshape([tables.number(cell) for cell in cells], (5, 2)) if cells else None

@@ -149,6 +149,7 @@ def test_csv_as_spreadsheets_save_it(tmp_path, text, encoding):
         ("path,subject,yaw\na.jpg,x,left", "line 2: 'left' is not a number"),
         ("path,subject,yaw\na.jpg,x,22,5", "line 2: more cells"),
         ("path,subject,yaw\na.jpg,x,315", "line 2: yaw 315"),
+        ("path;subject;landmarks\na.jpg;x;1.389" + " 40" * 9, "line 2: the point in '1.389'"),
         ("path;subject;nose_x\na.jpg;x;4", "line 2: the landmarks lack"),
         ("path,subject,split\na.jpg,x,train\nb.jpg,X,test", "person x is in two splits"),
         ("path,subject\na.jpg,x\na.jpg,y", "line 3: a.jpg already has another subject"),

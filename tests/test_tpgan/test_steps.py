@@ -91,7 +91,11 @@ def test_tpgans_whole_step_lowers_to_xla(heads):
     assert "custom-call" not in program
 
 
-def test_xla_takes_the_same_step(heads):
+def test_xla_takes_the_same_step(heads, monkeypatch):
+    # XLA has random numbers of its own.
+    monkeypatch.setattr(
+        state.Trainer, "noise", lambda self, batch, use, shape: tf.ones((2, *shape))
+    )
     plain, compiled = (step(*setup("pix2pix", heads, xla=xla))[0] for xla in ("off", "on"))
     np.testing.assert_allclose([*compiled.values()], [*plain.values()], rtol=1e-3)
 

@@ -11,6 +11,7 @@ from data_pipeline.dataset import Dataset
 from data_pipeline.errors import InputError
 from data_pipeline.loader import Loader
 from tpgan import model_file
+from tpgan.evaluation.options import BenchConfig
 from tpgan.inference.frontalizer import Frontalizer
 from tpgan.recognizers.base import Recognizer
 
@@ -28,18 +29,25 @@ class Views:
 
 
 class Bench:
-    def __init__(self, dataset: Dataset, split: str, models: Sequence[str]) -> None:
-        self.dataset, self.split = dataset, split
-        self.probes = dataset.probes(split)
+    def __init__(self, dataset: Dataset, config: BenchConfig) -> None:
+        self.dataset, self.split = dataset, (split := config.split)
+        in_range = dataset.views(split, config.min_yaw, config.max_yaw)
+        self.probes = np.intersect1d(dataset.probes(split), in_range)
+        missed = dataset.missed[dataset.missed["split"] == split]
+        angles = abs(missed["yaw"])  # an unknown one is in any range
+        self.missed = missed[~((angles < config.min_yaw) | (angles > config.max_yaw))]
         if not len(self.probes):
-            raise InputError(f"--split={split} has no side views in --data_dir; choose another.")
+            raise InputError(
+                f"--data_dir has no {split} views from --min_yaw={config.min_yaw:g} to "
+                f"--max_yaw={config.max_yaw:g}; choose another --split or range."
+            )
         self._marks = dataset.marks(dataset.rows(split))
-        found = {name: model_file.find(name) for name in models}
+        found = {name: model_file.find(name) for name in config.model}
         for name, model in found.items():
             self.refuse_if_seen(f"--model={name}", model.description.seen)
             dataset.require_size(model.config.image_size)
         self.models = {name: Frontalizer(model) for name, model in found.items()}
-        sizes = {model.image_size for model in self.models.values()} or {dataset.image_size}
+        sizes = {model.image_size for model in self.models.values()}
         self.size = min(sizes)
         self._loaders = {size: Loader(dataset, size) for size in sizes}
 

@@ -14,6 +14,8 @@ class BenchConfig(Options):
     model: tuple[str, ...] = option((), "A run folder or an export; repeat it to compare several.")
     data_dir: tuple[str, ...] = option((), "The folder of prepared data; repeat it for several.")
     split: str = option("test", "The held-out people to use.", choices=("test", "validation"))
+    min_yaw: float = option(0.0, "Use views turned at least this far.", within=(0, 120))
+    max_yaw: float = option(120.0, "Use views turned at most this far.", within=(0, 120))
     output: str = option("results", "The folder to write to.")
     overwrite: bool = option(False, "Replace earlier results.")
 

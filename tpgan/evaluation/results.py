@@ -25,8 +25,7 @@ ALL = "all"
 
 
 def summarise(bench: Bench, scored: Scored, recognitions: Sequence[Recognition]) -> dict[str, Any]:
-    dataset = bench.dataset
-    missed = dataset.missed[dataset.missed["split"] == bench.split]
+    dataset, missed = bench.dataset, bench.missed
     photos = np.concatenate([dataset.photos[bench.probes], missed])
     angles = abs(dataset.angles(photos["yaw"]))
     columns = {f"{angle:g}": angles == angle for angle in np.unique(angles[~np.isnan(angles)])}

@@ -84,8 +84,8 @@ class Trainer(keras.Model, Generic[Config]):
     ) -> tf.Tensor:
         """Random values for each sample, the same on any number of replicas and after a resume."""
         size, position = self.config.batch_size, batch["position"]
-        stream = self.config.seed + (zlib.crc32(use.encode()) << 31)
-        values = draw((size, *shape), tf.stack([stream, position[0] // size]), alg="philox")
+        stream = zlib.crc32(f"{self.config.seed} {use}".encode())  # XLA keeps 32 bits of a seed
+        values = draw((size, *shape), tf.stack([stream, position[0] // size]))
         return tf.gather(values, position % size)
 
     def weighted(self, terms: Mapping[str, Callable[[], tf.Tensor]]) -> Terms:
