@@ -32,9 +32,11 @@ def prepare(config: SourceConfig, data_dir: Path, overwrite: bool = False) -> bo
     del options["input"], options["landmarks"]  # the fingerprint covers what they hold
     origin = {**options, "protocol": listing.protocol, "files": _fingerprint(listing, config)}
     data_dir = data_dir.resolve()
+    if _is_current(data_dir, origin, overwrite):  # needs no lock, so the folder may be read-only
+        return False
     data_dir.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(data_dir.with_name(f".{data_dir.name}.lock")):
-        if _is_current(data_dir, origin, overwrite):
+        if _is_current(data_dir, origin, overwrite):  # another process has just made it
             return False
         with files.atomic(data_dir) as draft:
             description = _Build(config, listing, draft).run()

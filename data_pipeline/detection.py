@@ -150,7 +150,16 @@ class YuNet(Detector):
 
     def __init__(self) -> None:
         self._model = np.fromfile(YUNET.fetch(), np.uint8)
-        self._threads = threading.local()
+        self._threads, self._creating = threading.local(), threading.Lock()
+
+    def _create(self, size: int) -> cv2.FaceDetectorYN:
+        with self._creating:  # OpenCV warns of a setting that it makes itself
+            level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
+            network = cv2.FaceDetectorYN.create(
+                "onnx", self._model, np.empty(0, np.uint8), (size, size), score_threshold=0.5
+            )
+            cv2.utils.logging.setLogLevel(level)
+        return network
 
     def _run(self, image: np.ndarray) -> list[Detection]:
         size = len(image)
@@ -158,10 +167,7 @@ class YuNet(Detector):
         networks = vars(self._threads)
         key = str(min(size, self.search_sizes[0] + 1))
         if key not in networks:
-            no_config = np.empty(0, np.uint8)
-            networks[key] = cv2.FaceDetectorYN.create(
-                "onnx", self._model, no_config, (size, size), score_threshold=0.5
-            )
+            networks[key] = self._create(size)
         networks[key].setInputSize((size, size))
         _, rows = networks[key].detect(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
         return [] if rows is None else [_detection(r[:4], r[4:14], r[14]) for r in rows]

@@ -80,8 +80,18 @@ class LandmarkFiles:
                 "anna.jpg needs anna.5pt, anna.pts or a line for anna.jpg."
             )
 
-    def source(self, photo: Path, stem: str = "") -> np.ndarray | Path | None:
-        """The points or the file that belong to `photo`, or to another `stem` in its place."""
+    def source(self, photo: Path) -> np.ndarray | Path | None:
+        """The points or the file that belong to `photo`."""
+        stem = images.stem(photo)
+        if (listed := self.listed(photo, stem)) is not None:
+            return listed
+        beside = (photo.with_name(stem + end) for s in SUFFIXES for end in (s, s.upper()))
+        return next(filter(Path.is_file, beside), None)
+
+    def listed(self, photo: Path, stem: str) -> np.ndarray | Path | None:
+        """The entry called `stem` whose folders are most like the photo's."""
+        if stem not in self._by_stem:
+            return None
         folders = photo.absolute().parent.parts[::-1]
 
         def likeness(name: PurePath) -> tuple[int, int, bool]:
@@ -94,15 +104,13 @@ class LandmarkFiles:
             neighbour = photo.absolute().parent.parent / folder
             return folder not in ("", *folders[:1]) and self._has_photos(neighbour)
 
-        stem = stem or images.stem(photo)
-        names = [name for name in self._by_stem.get(stem, ()) if not is_for_a_neighbour(name)]
+        names = [name for name in self._by_stem[stem] if not is_for_a_neighbour(name)]
         if names:
             best, *others = sorted(names, key=likeness, reverse=True)
             if others and likeness(best) == likeness(others[0]):
                 raise PhotoError(photo, f"both {best} and {others[0]} may be its landmarks")
             return self._entries[best]
-        beside = (photo.with_name(stem + end) for s in SUFFIXES for end in (s, s.upper()))
-        return next(filter(Path.is_file, beside), None)
+        return None
 
 
 def _has_photos(folder: Path) -> bool:

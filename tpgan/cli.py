@@ -44,7 +44,7 @@ def run(main: Callable[[list[str]], int | None]) -> NoReturn:
 
 
 def silence_libraries() -> None:
-    os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", OPENCV_LOG_LEVEL="ERROR")
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     logging.getLogger("tensorflow").disabled = logging.getLogger("absl").disabled = True
     warnings.simplefilter("ignore")
 

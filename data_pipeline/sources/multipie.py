@@ -54,7 +54,7 @@ def read(config: SourceConfig) -> Listing:
         # A _trans file is in the pixels of the TP-GAN authors' crop, and fits no other.
         cropped = burst[0].stem.endswith("_cropped")
         stems = [f"{stem}_trans"] if cropped else [stem]
-        found = (files.source(burst[0], name) for name in stems + [path.stem for path in burst])
+        found = (files.listed(burst[0], name) for name in stems + [path.stem for path in burst])
         landmarks = next((source for source in found if source is not None), None)
         listing.photos += [
             Photo(

@@ -43,7 +43,9 @@ class Blocks:
     def _block(
         self, x: Tensor, name: str, kind: type, start: initializers.Initializer, *sizes: int
     ) -> Tensor:
-        bias = self.bias or self.norm == "folded"
+        bias = self.bias
+        if self.norm == "folded":  # its weights are about to be loaded
+            bias, start = True, initializers.Zeros()
         full_name = self.prefix + name
         linear = kind(*sizes, self.padding, use_bias=bias, kernel_initializer=start, name=full_name)
         x = self.reuse(linear)(x)

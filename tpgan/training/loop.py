@@ -72,7 +72,7 @@ class _Loop:
         take_step = self.devices.compile(trainer)
         rate = next(iter(trainer.optimizers.values())).adam.learning_rate
         _log.info(
-            "Training %s on %d samples, on %s in %s.",
+            "Training %s on %d samples, on %s in %s. The first step compiles, and is slow.",
             *(config.method, len(self.samples), self.devices, trainer.dtype_policy.name),
         )
         with contextlib.ExitStack() as stack:

@@ -1,6 +1,7 @@
 """What a run shows of itself: the progress bar, TensorBoard and the sample sheet."""
 
 import collections
+import logging
 import sys
 import time
 
@@ -14,6 +15,7 @@ from tpgan.runs import Run
 from tpgan.training.validation import Validation
 
 _LOG_EVERY = 10
+_log = logging.getLogger(__name__)
 
 
 class Summaries:
@@ -23,23 +25,24 @@ class Summaries:
         self._recent: dict[str, list[float]] = collections.defaultdict(list)
         self._shown: dict[str, str] = {}
         self._since = time.perf_counter()
-        self._bar = tqdm(
-            desc="Training",
-            total=config.steps,
-            initial=step,
-            unit="step",
-            mininterval=0.5 if sys.stderr.isatty() else 10,
-            miniters=1,
-        )
+        self._bar = tqdm(disable=True)
         flags = "\n".join(f"    --{name}={value}" for name, value in vars(config).items())
         with self._writer.as_default(step):
             tf.summary.text("configuration", flags)
 
     def add_step(self, step: int, terms: dict[str, float], learning_rate: float) -> None:
-        if step == self._bar.initial + 1:  # its time would spoil the estimate of the time left
-            seconds = time.perf_counter() - self._since
-            self._bar.write(f"First step taken; compiling it took {seconds:.0f} s.")
-            self._bar.unpause()
+        if self._bar.disable:  # it starts now, so that compiling does not spoil its estimate
+            _log.info("First step taken, after %.0f s.", time.perf_counter() - self._since)
+            self._bar = tqdm(
+                desc="Training",
+                total=self._config.steps,
+                initial=step,
+                unit="step",
+                mininterval=0.5 if sys.stderr.isatty() else 10,
+                miniters=1,
+            )
+        else:
+            self._bar.update()
         for name, value in terms.items():
             self._recent[name].append(value)
         if step % _LOG_EVERY == 0 or step == self._config.steps:
@@ -53,7 +56,6 @@ class Summaries:
             self._show(loss=float(np.mean(self._recent["total"])))
             self._recent.clear()
             self._since = time.perf_counter()
-        self._bar.update()
 
     def validate(self, step: int) -> None:
         scores, pictures = self._validation()
