@@ -4,6 +4,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
+RUNNING, TESTING = (HERE / "requirements.txt").read_text().split("# For the tests")
 
 setup(
     name="tpgan",
@@ -17,10 +18,10 @@ setup(
     # The flag files travel with the package, so that --flagfile=flags/demo.cfg works anywhere.
     package_dir={"tpgan.flags": "flags"},
     package_data={"tpgan.flags": ["*.cfg", "*/*.cfg"], "tpgan.evaluation": ["*.html"]},
-    install_requires=(HERE / "requirements.txt").read_text().splitlines(),
+    install_requires=RUNNING.split(),
     extras_require={
         "torch": ["torch>=2.6"],
-        "test": ["pytest>=8", "scikit-image", "scipy"],
+        "test": TESTING.split(),
         "lint": ["import-linter", "mypy", "ruff"],
     },
 )

@@ -58,12 +58,13 @@ class Dataset:
             table["target"] += sum(map(len, photos))
             names, numbers = np.unique(table["shard"], return_inverse=True)
             shard_numbers.append(numbers + len(self.shards))
+            for name, last in dict(zip(table["shard"], table["offset"], strict=True)).items():
+                if not (shard := folder / RECORDS / name).is_file() or shard.stat().st_size <= last:
+                    raise InputError(f"{shard} is missing or cut; run tpgan.prepare --overwrite.")
             self.shards += [folder / RECORDS / name for name in names]
             self.descriptions.append(description)
             photos.append(table)
             missed.append(lost)
-        if lost_shards := [shard for shard in self.shards if not shard.is_file()]:
-            raise InputError(f"{lost_shards[0]} is missing; run tpgan.prepare --overwrite.")
         self.photos, self.missed = np.concatenate(photos), np.concatenate(missed)
         self.shard_numbers = np.concatenate(shard_numbers)
         self.image_size: int = min(entry["origin"]["image_size"] for entry in self.descriptions)

@@ -21,6 +21,8 @@ SUFFIXES = (
 )
 # Pillow knows many more, and hands some (EPS) to other programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "PPM", "AVIF", "HEIF")
+# Prepared data and runs may lie among the photos, and their sheets are not photos.
+_OUR_OUTPUT = ({"dataset.json", "contact_sheet.png"}, {"run.json", "samples.png"})
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
 
 PhotoLike = str | os.PathLike[str] | np.ndarray
@@ -33,6 +35,9 @@ def walk(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Iterator[Path]:
     visited = set()
     for parent, children, names in os.walk(folder, followlinks=True):
         visited.add(os.path.realpath(parent))
+        if any(marks <= set(names) for marks in _OUR_OUTPUT):
+            children.clear()
+            continue
         children[:] = sorted(
             child
             for child in children

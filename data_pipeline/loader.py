@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline import augmentation
+from data_pipeline import augmentation, morphing
 from data_pipeline.dataset import Dataset
 from data_pipeline.geometry import Faces
 
@@ -21,6 +21,7 @@ class Samples:
     roles: Mapping[str, np.ndarray]
     labels: np.ndarray
     unpaired: bool = False  # each role is shuffled on its own
+    morph: float = 0  # the share of samples that are blended with another of the same pose
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -28,7 +29,7 @@ class Samples:
 
 class Loader:
     def __init__(self, dataset: Dataset, image_size: int) -> None:
-        self._size = image_size
+        self._size, self._poses = image_size, dataset.angles(dataset.photos["yaw"])
         with tf.device("CPU"):
             self._shards = tf.constant([bytes(shard) for shard in dataset.shards])
             self._shard_numbers = tf.constant(dataset.shard_numbers)
@@ -64,6 +65,22 @@ class Loader:
     def all(self, rows: np.ndarray) -> Faces:
         return next(self.in_order(rows, len(rows)))
 
+    def _morphed(
+        self, faces: dict[str, Faces], samples: Samples, number: tf.Tensor, seed: tf.Tensor
+    ) -> dict[str, Faces]:
+        """The sample's own person stays the larger part, so its label holds."""
+        poses = self._poses[next(iter(samples.roles.values()))]
+        by_pose = np.argsort(poses, stable=True)
+        ends = [np.searchsorted(poses[by_pose], poses, side) for side in ("left", "right")]
+        start, end = (tf.gather(x, number) for x in ends)
+        chance, place, share = tf.unstack(tf.random.stateless_uniform([3], seed))
+        partner = tf.gather(by_pose, start + tf.cast(place * 2**24, tf.int64) % (end - start))
+        share = tf.where(chance < samples.morph, share / 2, 0)
+        return {
+            role: morphing.morph(face, self._read(tf.gather(samples.roles[role], partner)), share)
+            for role, face in faces.items()
+        }
+
     def shuffled(
         self,
         samples: Samples,
@@ -86,10 +103,12 @@ class Loader:
 
         def load(position: tf.Tensor, pick: dict[str, tf.Tensor]) -> Batch:
             faces = {role: self._read(tf.gather(samples.roles[role], pick[role])) for role in picks}
+            first = pick[next(iter(picks))]
+            if samples.morph:
+                faces = self._morphed(faces, samples, first, tf.stack([seed + 2**31, position]))
             if augment:
                 faces = augmentation.augment(faces, tf.stack([seed, position]))
-            label = tf.gather(samples.labels, pick[next(iter(picks))])
-            return {**faces, "label": label, "position": position}
+            return {**faces, "label": tf.gather(samples.labels, first), "position": position}
 
         return (
             tf.data.Dataset.zip(picks)

@@ -91,6 +91,11 @@ class TpGanConfig(GanConfig):
     symmetry_form: str = option(
         "paper", "At 128 px, or at the authors' three scales.", choices=("paper", "official")
     )
+    morph: float = option(
+        0.0,
+        "The share of samples blended with another person's. It helps small sets.",
+        within=(0, 1),
+    )
     pixel_weight: float = _weight(1.0, "L1 on the output")
     pixel_64_weight: float = _weight(0.25, "L1 on the 64 px side output")
     pixel_32_weight: float = _weight(0.09375, "L1 on the 32 px side output")

@@ -129,3 +129,16 @@ def test_dark_multipie_shots_share_the_landmarks_of_lit_ones(tmp_path, monkeypat
         tmp_path / "data"
     )
     assert len(Dataset(tmp_path / "data").targets("train")) == 2
+
+
+def test_prepared_data_may_lie_among_the_photos(photos, tmp_path):
+    assert builder.prepare(photos, tmp_path / "photos/data")
+    assert not builder.prepare(photos, tmp_path / "photos/data")
+
+
+def test_cut_records_are_named(photos, tmp_path):
+    builder.prepare(photos, tmp_path / "data")
+    shard = Dataset(tmp_path / "data").shards[0]
+    shard.write_bytes(shard.read_bytes()[:999])
+    with pytest.raises(InputError, match=f"{shard.name} is missing or cut"):
+        Dataset(tmp_path / "data")

@@ -78,3 +78,16 @@ def test_datasets_whose_splits_disagree_are_refused(tmp_path):
         builder.prepare(config, tmp_path / protocol)
     with pytest.raises(InputError, match="multipie/160 trains in one"):
         Dataset(tmp_path / "setting1", tmp_path / "setting2")
+
+
+def test_morphing_blends_people_of_the_same_pose(heads):
+    dataset = Dataset(heads)
+    rows = dataset.views("train")
+    plain, morphed = (
+        next(iter(Loader(dataset, 128).shuffled(Samples({"side": rows}, rows, morph=x), 28)))[
+            "side"
+        ]
+        for x in (0, 1)
+    )
+    assert difference(plain.images, morphed.images).mean() > 2
+    assert difference(plain.landmarks, morphed.landmarks).max() < 6

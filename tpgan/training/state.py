@@ -52,7 +52,9 @@ def choose_samples(config: TrainConfig, dataset: Dataset) -> Samples:
             f"--method={config.method} needs {kind.needs}, and the training split has none from "
             f"--min_yaw={config.min_yaw:g} to --max_yaw={config.max_yaw:g}; check them."
         )
-    return samples
+    return dataclasses.replace(
+        samples, morph=config.morph if isinstance(config, TpGanConfig) else 0
+    )
 
 
 def build_trainer(config: TrainConfig, people: int, devices: Devices) -> Trainer:
