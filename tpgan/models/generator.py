@@ -46,7 +46,8 @@ def build_generator(
 
     encoded = global_pathway.encoder(images[SIZE], blocks, width, official)
     decoder = global_pathway.official_decoder if official else global_pathway.paper_decoder
-    outputs |= decoder(encoded, inputs["noise"], images, local, blocks, width)
+    given = global_pathway.DecoderInputs(encoded, inputs["noise"], images, local)
+    outputs |= decoder(given, blocks, width)
     return keras.Model(inputs, {**outputs, "identity": encoded.identity}, name="generator")
 
 

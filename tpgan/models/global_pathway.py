@@ -16,6 +16,13 @@ class Encoded(NamedTuple):
     identity: Tensor
 
 
+class DecoderInputs(NamedTuple):
+    encoded: Encoded
+    noise: Tensor
+    images: Mapping[int, Tensor]  # the input, by size
+    local: Sequence[Tensor]  # the fused local pathways, if any
+
+
 def encoder(image: Tensor, blocks: Blocks, width: int, official: bool = False) -> Encoded:
     x, skips = image, {}
     for name, filters, kernel, stride, residuals in (
@@ -33,40 +40,27 @@ def encoder(image: Tensor, blocks: Blocks, width: int, official: bool = False) -
     return Encoded(skips, MaxOut(name="fc2")(x))
 
 
-def _seed_stack(code: Tensor, blocks: Blocks, width: int) -> dict[int, Tensor]:
+def _extra_inputs(given: DecoderInputs, blocks: Blocks, width: int) -> dict[int, Tensor]:
+    """What Table 6's Input column adds at each size: the seed stack, the skip and the image."""
+    code = blocks.join("feat8", given.encoded.identity, given.noise)
     x = dense(code, "feat8", 8 * 8 * width, activation="relu")
     feats = {8: layers.Reshape((8, 8, width), name="feat8_map")(x)}
     feats[32] = blocks.deconv(feats[8], "feat32", width // 2, stride=4)
     feats[64] = blocks.deconv(feats[32], "feat64", max(width // 4, 1))
     feats[128] = blocks.deconv(feats[64], "feat128", max(width // 8, 1))
-    return feats
-
-
-def _extra_inputs(
-    encoded: Encoded, feats: Mapping[int, Tensor], images: Mapping[int, Tensor], blocks: Blocks
-) -> dict[int, Tensor]:
-    """What Table 6's Input column adds at each size."""
-    tensors = (feats, encoded.skips, images)
+    groups = (feats, given.encoded.skips, given.images)
     return {
-        size: blocks.join(f"skip{size}", *(group[size] for group in tensors if size in group))
-        for size in encoded.skips
+        size: blocks.join(f"skip{size}", *(group[size] for group in groups if size in group))
+        for size in given.encoded.skips
     }
 
 
-def paper_decoder(
-    encoded: Encoded,
-    noise: Tensor,
-    images: Mapping[int, Tensor],
-    local: Sequence[Tensor],
-    blocks: Blocks,
-    width: int,
-) -> dict[str, Tensor]:
+def paper_decoder(given: DecoderInputs, blocks: Blocks, width: int) -> dict[str, Tensor]:
     """Table 6 as printed: each group of extra inputs passes one residual block."""
     blocks = blocks.but(activation="relu")
-    feats = _seed_stack(blocks.join("feat8", encoded.identity, noise), blocks, width)
-    extra = _extra_inputs(encoded, feats, images, blocks)
+    extra = _extra_inputs(given, blocks, width)
     extra = {size: blocks.residual(x, f"skip{size}") for size, x in extra.items()}
-    local = [blocks.residual(x, "local") for x in local]
+    local = [blocks.residual(x, "local") for x in given.local]
 
     x16 = blocks.deconv(extra[8], "deconv0", width * 8)
     x32 = blocks.deconv(blocks.join("deconv1", x16, extra[16]), "deconv1", width * 4)
@@ -82,18 +76,10 @@ def paper_decoder(
     }
 
 
-def official_decoder(
-    encoded: Encoded,
-    noise: Tensor,
-    images: Mapping[int, Tensor],
-    local: Sequence[Tensor],
-    blocks: Blocks,
-    width: int,
-) -> dict[str, Tensor]:
+def official_decoder(given: DecoderInputs, blocks: Blocks, width: int) -> dict[str, Tensor]:
     """The authors' release: residual blocks on the trunk too, and side outputs that feed on."""
     up = blocks.but(activation="relu")
-    code = blocks.join("feat8", encoded.identity, noise)
-    extra = _extra_inputs(encoded, _seed_stack(code, up.but(norm="none"), width), images, blocks)
+    extra = _extra_inputs(given, up.but(norm="none"), width)
     kernels = {8: 2, 16: 3, 32: 3, 64: 5, 128: 7}
     extra = {size: blocks.residual(x, f"skip{size}", kernels[size]) for size, x in extra.items()}
 
@@ -111,7 +97,7 @@ def official_decoder(
     x = trunk("trunk64", up.deconv(x, "deconv2", width * 2), extra[64], doubled(img32, "img32"))
     img64 = blocks.rgb(x, "img64")
     x = up.deconv(x, "deconv3", width)
-    x = trunk("fusion", x, extra[128], *local, doubled(img64, "img64"), kernel=5, count=1)
+    x = trunk("fusion", x, extra[128], *given.local, doubled(img64, "img64"), kernel=5, count=1)
     x = blocks.residual(blocks.conv(x, "conv5", width, 5), "conv5")
     x = blocks.conv(x, "conv6", width // 2)
     return {"frontal": blocks.rgb(x, "conv7"), "frontal_64": img64, "frontal_32": img32}

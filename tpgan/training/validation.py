@@ -20,7 +20,10 @@ class Validation:
         self._config, self._networks = trainer.config, trainer.published
         split = "validation" if len(dataset.probes("validation")) else "train"
         self.name = "validation" if split == "validation" else "training_people"
-        rows = dataset.probes(split) if len(dataset.probes(split)) else dataset.rows(split)
+        rows = dataset.probes(split)
+        if self._config.method == "gender":  # it is meant for the poses that it trains on
+            rows = dataset.views(split, self._config.min_yaw, self._config.max_yaw)
+        rows = rows if len(rows) else dataset.rows(split)
         rows = np.random.default_rng(0).permutation(rows)[:_SCORED]
         self._photos = dataset.photos[rows]
         self._sides, self._truths = loader.all(rows), loader.all(self._photos["target"])
