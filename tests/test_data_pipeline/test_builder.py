@@ -6,7 +6,7 @@ from support import csv_rows, save_head
 
 from data_pipeline import builder, files
 from data_pipeline.dataset import Dataset
-from data_pipeline.detection import Detection
+from data_pipeline.detection.base import Detection
 from data_pipeline.errors import InputError
 from data_pipeline.heads import Head
 from data_pipeline.sources.listing import SourceConfig

@@ -5,6 +5,7 @@ import skimage.data
 from support import csv_rows, difference
 
 from data_pipeline import alignment, detection, images
+from data_pipeline.downloads import Weights
 from data_pipeline.errors import InputError
 from data_pipeline.parallel import ordered_map
 from data_pipeline.sources.london import TEST
@@ -89,7 +90,7 @@ def test_mtcnn_stands_in_when_yunet_cannot_be_had(monkeypatch, caplog):
     def offline(_):
         raise InputError("offline")
 
-    monkeypatch.setattr(detection.Weights, "fetch", offline)
+    monkeypatch.setattr(Weights, "fetch", offline)
     (face,) = detection.load_detector.__wrapped__("auto").detect(skimage.data.astronaut(), True)
     assert "Using MTCNN" in caplog.text
     assert difference(face.landmarks[:2], [[203, 101], [247, 103]]).max() < 4

@@ -46,10 +46,8 @@ class _Loop:
         before = self.folder.check(config, self.dataset.contents)
         self.samples = state.choose_samples(config, self.dataset)
         self.trainer = state.build_trainer(config, len(self.dataset.people("train")), devices)
-        self.history, self.step = (
-            state.History(self.dataset.marks(self.dataset.rows("train")), set()),
-            0,
-        )
+        self.history = state.History(self.dataset.marks(self.dataset.rows("train")), set())
+        self.step = 0
         if identity := self.trainer.identity:
             self.history.add(list(identity.seen), [identity.fingerprint])
         if before:
