@@ -1,19 +1,11 @@
 """Face detectors behind one interface."""
 
-import dataclasses
 import functools
 import logging
-import threading
-from collections.abc import Iterator
 
-import cv2
-import numpy as np
-
-from data_pipeline import alignment
 from data_pipeline.detection.base import Detector
 from data_pipeline.detection.mtcnn import Mtcnn
 from data_pipeline.detection.yunet import YuNet
-from data_pipeline.downloads import Weights
 from data_pipeline.errors import InputError
 
 DETECTORS = ("auto", "yunet", "mtcnn")
