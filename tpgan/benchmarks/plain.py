@@ -6,7 +6,7 @@ from unittest import mock
 
 import keras
 
-from tpgan.models import fused
+from tpgan.models import convolutions, fused
 from tpgan.training import gan, optimizer
 
 
@@ -16,6 +16,8 @@ def stock_keras() -> Iterator[None]:
         return [network(batch, training=True) for batch in batches]
 
     with (
+        mock.patch.object(convolutions, "Conv", keras.layers.Conv2D),
+        mock.patch.object(convolutions, "Deconv", keras.layers.Conv2DTranspose),
         mock.patch.object(fused, "BatchNorm", keras.layers.BatchNormalization),
         mock.patch.object(fused, "InstanceNorm", keras.layers.GroupNormalization),
         mock.patch.object(optimizer, "FusedAdam", keras.optimizers.Adam),

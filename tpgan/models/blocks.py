@@ -7,7 +7,7 @@ from typing import Literal
 import keras
 from keras import initializers, layers
 
-from tpgan.models import fused
+from tpgan.models import convolutions, fused
 from tpgan.models.layers import Tensor
 
 NORM_EPSILON = 1e-5
@@ -32,13 +32,13 @@ class Blocks:
 
     def conv(self, x: Tensor, name: str, filters: int, kernel: int = 3, stride: int = 1) -> Tensor:
         start = initializers.TruncatedNormal(stddev=0.02)
-        return self._block(x, name, layers.Conv2D, start, filters, kernel, stride)
+        return self._block(x, name, convolutions.Conv, start, filters, kernel, stride)
 
     def deconv(
         self, x: Tensor, name: str, filters: int, kernel: int = 3, stride: int = 2
     ) -> Tensor:
         start = initializers.RandomNormal(stddev=0.02)
-        return self._block(x, name, layers.Conv2DTranspose, start, filters, kernel, stride)
+        return self._block(x, name, convolutions.Deconv, start, filters, kernel, stride)
 
     def _block(
         self, x: Tensor, name: str, kind: type, start: initializers.Initializer, *sizes: int

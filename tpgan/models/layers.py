@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from data_pipeline.alignment import SIZE
@@ -26,15 +27,16 @@ class Template(keras.Layer):
     """Lays the four patches on zero canvases at their frontal places, and takes the maximum."""
 
     def call(self, patches: Sequence[Tensor]) -> Tensor:
-        canvases = [
-            ops.pad(x, [(0, 0), _margins(p.top, p.height), _margins(p.left, p.width), (0, 0)])
-            for x, p in zip(patches, PATCHES.values(), strict=True)
-        ]
-        return ops.maximum(ops.maximum(*canvases[:2]), ops.maximum(*canvases[2:]))
+        # The canvases cover only the box around the patches, under half of the image.
+        places = np.array([(p.top, p.left, p.height, p.width) for p in PATCHES.values()])
+        starts, ends = places[:, :2], places[:, :2] + places[:, 2:]
+        first, last = starts.min(0), ends.max(0)
+        a, b, c, d = map(_framed, patches, starts - first, last - ends)
+        return _framed(ops.maximum(ops.maximum(a, b), ops.maximum(c, d)), first, SIZE - last)
 
 
-def _margins(start: int, length: int) -> tuple[int, int]:
-    return start, SIZE - start - length
+def _framed(x: Tensor, top_left: np.ndarray, bottom_right: np.ndarray) -> Tensor:
+    return ops.pad(x, [(0, 0), *zip(top_left.tolist(), bottom_right.tolist(), strict=True), (0, 0)])
 
 
 @register
