@@ -68,11 +68,7 @@ def check_overflow_on_the_second_replica_skips_the_step():
 
         def update(kernel=kernel, optimizer=optimizer):
             replica = tf.distribute.get_replica_context().replica_id_in_sync_group
-            with tf.GradientTape() as tape:
-                loss = optimizer.scaled(
-                    tf.reduce_sum(kernel.value) * tf.gather([1, np.inf], replica)
-                )
-            optimizer.update(tape, loss)
+            optimizer.minimize(tf.reduce_sum(kernel.value) * tf.gather([1, np.inf], replica))
 
         tf.function(lambda update=update: devices.strategy.run(update))()
         np.testing.assert_array_equal(kernel.numpy(), before)

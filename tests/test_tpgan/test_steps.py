@@ -91,6 +91,16 @@ def test_tpgans_whole_step_lowers_to_xla(heads):
     assert "custom-call" not in program
 
 
+def test_gradients_are_added_two_at_a_time(heads):
+    """The order of a longer sum depends on the threads' timing, so a resume would not be exact."""
+    trainer, batch, devices = setup("tpgan", heads, local_pathway=False)
+    arguments = batch, tf.constant(0, tf.int64), tf.constant(0.0)
+    graph = devices.compile(trainer).get_concrete_function(*arguments).graph
+    sums = [op for op in graph.get_operations() if op.type == "AddN" and op.outputs[0].shape.rank]
+    assert {len(op.inputs) for op in sums} == {2}
+    assert not tf.config.optimizer.get_experimental_options()["arithmetic_optimization"]
+
+
 def test_xla_takes_the_same_step(heads, monkeypatch):
     # XLA has random numbers of its own.
     monkeypatch.setattr(

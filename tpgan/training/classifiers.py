@@ -20,11 +20,8 @@ class _Classifier(Trainer[Config]):
     def train_step(self, batch: Batch) -> Terms:
         mirrored = self.noise(batch, "mirror", ()) < 0.5
         images = geometry.mirror_images(batch["face"].in_unit_range().images, mirrored)
-        optimizer = self.optimizers["main"]
-        with tf.GradientTape() as tape:
-            loss = losses.cross_entropy(self.logits(images, batch), batch["label"])
-            scaled = optimizer.scaled(loss)
-        optimizer.update(tape, scaled)
+        loss = losses.cross_entropy(self.logits(images, batch), batch["label"])
+        self.optimizers["main"].minimize(loss)
         return {"total": loss}
 
 

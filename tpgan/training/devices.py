@@ -65,6 +65,8 @@ class Devices:
         It returns the losses averaged over the replicas. `stop` is above 0 if any worker wants to.
         """
         config = trainer.config
+        # It merges additions into one, whose order is left to chance: no run could be repeated.
+        tf.config.optimizer.set_experimental_options({"arithmetic_optimization": self.has_gpu})
 
         def on_replica(batch: Batch, stop: tf.Tensor) -> Terms:
             return {**trainer.train_step(batch), "stop": tf.identity(stop)}

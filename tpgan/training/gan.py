@@ -51,29 +51,22 @@ class Gan(Trainer[Config]):
 
     def _update(self, batch: Batch, number: int) -> Terms:
         """One forward pass of the generator serves both players."""
-        optimizer, results = self.optimizers["generator"], {}
-        with tf.GradientTape() as tape:
-            fakes = self.generate(batch, number)
-            contests = self.contests(batch, fakes)
-            if number == 0 and self.config.adversarial_weight:
-                with tape.stop_recording():
-                    results["discriminator"] = self._update_discriminators(contests)
-            fooling = {"adversarial": lambda: self._fooling_loss(contests)}
-            terms = self.weighted(self.terms(batch, fakes) | fooling)
-            loss = optimizer.scaled(terms["total"])
-        optimizer.update(tape, loss)
+        fakes, results = self.generate(batch, number), {}
+        contests = self.contests(batch, fakes)
+        if number == 0 and self.config.adversarial_weight:
+            results["discriminator"] = self._discriminator_loss(contests)
+            self.optimizers["discriminator"].minimize(results["discriminator"])
+        fooling = {"adversarial": lambda: self._fooling_loss(contests)}
+        terms = self.weighted(self.terms(batch, fakes) | fooling)
+        self.optimizers["generator"].minimize(terms["total"])
         return terms | results
 
-    def _update_discriminators(self, contests: list[Contest]) -> tf.Tensor:
-        optimizer, errors = self.optimizers["discriminator"], list[tf.Tensor]()
-        with tf.GradientTape() as tape:
-            for discriminator, reals, fakes in contests:
-                labels = [self.config.real_label] * len(reals) + [0] * len(fakes)
-                errors += map(losses.adversarial, self.each(discriminator, reals + fakes), labels)
-            loss = tf.add_n(errors) * 2 / len(errors)  # real plus fake, averaged over such pairs
-            scaled = optimizer.scaled(loss)
-        optimizer.update(tape, scaled)
-        return loss
+    def _discriminator_loss(self, contests: list[Contest]) -> tf.Tensor:
+        errors = list[tf.Tensor]()
+        for discriminator, reals, fakes in contests:
+            labels = [self.config.real_label] * len(reals) + [0] * len(fakes)
+            errors += map(losses.adversarial, self.each(discriminator, reals + fakes), labels)
+        return tf.add_n(errors) * 2 / len(errors)  # real plus fake, averaged over such pairs
 
     def _fooling_loss(self, contests: list[Contest]) -> tf.Tensor:
         logits = [x for network, _, fakes in contests for x in self.each(network, fakes)]

@@ -41,13 +41,15 @@ class Optimizer:
         self.keras = keras.optimizers.LossScaleOptimizer(self.adam) if scale_loss else self.adam
         self.keras.build(list(self._variables.values()))
 
-    def scaled(self, loss: tf.Tensor) -> tf.Tensor:
-        """The loss to differentiate. Replicas' gradients are summed, so each takes its share."""
-        return self.keras.scale_loss(loss / tf.distribute.get_strategy().num_replicas_in_sync)
-
-    def update(self, tape: tf.GradientTape, scaled_loss: tf.Tensor) -> None:
+    def minimize(self, loss: tf.Tensor) -> None:
+        """One update, inside a `tf.function`. Replicas' gradients are summed: each has a share."""
         variables = list(self._variables.values())
-        gradients = tape.gradient(scaled_loss, [variable.value for variable in variables])
+        gradients = tf.gradients(
+            self.keras.scale_loss(loss / tf.distribute.get_strategy().num_replicas_in_sync),
+            [variable.value.handle for variable in variables],
+            # A tape would add several terms at once, in an order that changes from run to run.
+            aggregation_method=tf.AggregationMethod.EXPERIMENTAL_TREE,
+        )
         pairs = [pair for pair in zip(gradients, variables, strict=True) if pair[0] is not None]
         gradients, variables = map(list, zip(*pairs, strict=True))
         if self.keras is not self.adam:
