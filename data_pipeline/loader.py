@@ -60,7 +60,7 @@ class Loader:
     def in_order(self, rows: np.ndarray, batch_size: int = 32) -> Iterator[Faces]:
         """NumPy batches of `rows`, read as they are needed."""
         faces = tf.data.Dataset.from_tensor_slices(rows).map(self._read, tf.data.AUTOTUNE)
-        return faces.batch(batch_size).prefetch(1).as_numpy_iterator()
+        return _untuned(faces.batch(batch_size).prefetch(1)).as_numpy_iterator()
 
     def all(self, rows: np.ndarray) -> Faces:
         return next(self.in_order(rows, len(rows)))
@@ -110,7 +110,7 @@ class Loader:
                 faces = augmentation.augment(faces, tf.stack([seed, position]))
             return {**faces, "label": tf.gather(samples.labels, first), "position": position}
 
-        return (
+        return _untuned(
             tf.data.Dataset.zip(picks)
             .enumerate(start)
             .filter(is_ours)
@@ -118,6 +118,13 @@ class Loader:
             .batch(context.get_per_replica_batch_size(batch_size), drop_remainder=True)
             .prefetch(2 * context.num_replicas_in_sync)
         )
+
+
+def _untuned(batches: tf.data.Dataset) -> tf.data.Dataset:
+    """AUTOTUNE then means every core. The tuner's thread can take a minute to stop."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return batches.with_options(options)
 
 
 def _epochs(count: int, seed: int, stream: int, start: int) -> tf.data.Dataset:

@@ -1,8 +1,10 @@
 """How every command runs: with a quiet start, and one line for a mistake."""
 
 import contextlib
+import ctypes
 import logging
 import os
+import platform
 import sys
 import warnings
 from collections.abc import Callable
@@ -51,6 +53,8 @@ def silence_libraries() -> None:
 
 def load_tensorflow(tuned: bool = True) -> None:
     """Its native libraries log a few lines before they read any setting, so those are dropped."""
+    if tuned:
+        _keep_freed_memory()
     with contextlib.ExitStack() as stack:
         if not os.environ.get("TPGAN_DEBUG"):
             original = os.dup(2)
@@ -61,3 +65,11 @@ def load_tensorflow(tuned: bool = True) -> None:
         hardware.device_names()  # looking for GPUs logs too
     if tuned:
         hardware.configure_process()
+
+
+def _keep_freed_memory() -> None:
+    """glibc would return each large tensor to the system, and fault its pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max, arena_max = -1, -4, -8  # from malloc.h
+        for setting, value in ((trim_threshold, -1), (mmap_max, 0), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(setting, value)

@@ -1,7 +1,6 @@
 """What this machine computes fastest in."""
 
 import contextlib
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,13 +11,9 @@ import tensorflow as tf
 
 def configure_process() -> None:
     """For our own commands only: a program that imports tpgan keeps its settings."""
-    gpus = tf.config.list_physical_devices("GPU")
     with contextlib.suppress(RuntimeError):  # TensorFlow is already running
-        for gpu in gpus:
+        for gpu in tf.config.list_physical_devices("GPU"):
             tf.config.experimental.set_memory_growth(gpu, True)
-        if not (gpus or {"TF_CONFIG", "TF_NUM_INTEROP_THREADS"} & os.environ.keys()):
-            # One convolution fills every core, so a second at the same time only gets in its way.
-            tf.config.threading.set_inter_op_parallelism_threads(1)
 
 
 def _cpu_info() -> str:

@@ -16,6 +16,7 @@ YUNET = Weights(
     "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310/face_detection_yunet_2023mar.onnx",
     "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
 )
+_CREATING = threading.Lock()
 
 
 class YuNet(Detector):
@@ -26,10 +27,10 @@ class YuNet(Detector):
 
     def __init__(self) -> None:
         self._model = np.fromfile(YUNET.fetch(), np.uint8)
-        self._threads, self._creating = threading.local(), threading.Lock()
+        self._threads = threading.local()
 
     def _create(self, size: int) -> cv2.FaceDetectorYN:
-        with self._creating:  # OpenCV warns of a setting that it makes itself
+        with _CREATING:  # OpenCV warns of a setting that it makes itself
             level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
             network = cv2.FaceDetectorYN.create(
                 "onnx", self._model, np.empty(0, np.uint8), (size, size), score_threshold=0.5

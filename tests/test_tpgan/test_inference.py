@@ -27,6 +27,16 @@ def test_a_result_depends_on_its_photo_alone(trained, heads, method):
     assert together.std() > 1
 
 
+@pytest.mark.parametrize("method", ["tpgan", "pairwise"])
+def test_half_precision_is_a_few_levels_off(trained, heads, method):
+    exact, fast = (
+        tpgan.Frontalizer.load(trained(method), x) for x in ("float32", "mixed_bfloat16")
+    )
+    faces = side_views(heads, exact.image_size)
+    error = difference(exact.frontalize_aligned(*faces), fast.frontalize_aligned(*faces))
+    assert 0 < error.mean() < 2
+
+
 def test_tpgan_mirrors_its_input_and_mirrors_back(trained, heads):
     model, faces = tpgan.Frontalizer.load(trained("tpgan")), side_views(heads, 128)
     mirrored = geometry.mirror(Faces(*map(tf.constant, faces)), tf.ones(12, bool))

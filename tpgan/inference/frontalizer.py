@@ -25,7 +25,8 @@ class Frontalizer:
             )
         self.model, self.detector = model.require("model", *FRONTALIZERS), detector
         self.method, self.image_size = model.config.method, model.config.image_size
-        with hardware.layers_in(precision):
+        # Nothing is trained, so weights are rounded once here, and not at every call.
+        with hardware.layers_in(hardware.choose_precision(precision).removeprefix("mixed_")):
             self.networks = build_networks(model.config, folded=True)
         weights.assign(weights.named(self.networks), fold(model.arrays()), model.path)
         self._frontalize = graph.compiled(self.method, self.networks, self.image_size)
