@@ -42,7 +42,9 @@ def line(result: Result) -> str:
     text = f"{result.name:<60}{result.seconds * 1000:>10.1f} ms"
     if plain := result.baseline_seconds:
         text += f"   baseline {plain * 1000:>8.1f} ms {plain / result.seconds:>5.1f}x"
-    return text + (f"   {result.peak_gb:.1f} GB" if result.peak_gb else "")
+    if result.peak_gb:
+        text += f"   peak {result.peak_gb:.1f} GB"
+    return text + (f", baseline {result.baseline_peak_gb:.1f}" if result.baseline_peak_gb else "")
 
 
 def main(argv: list[str]) -> None:

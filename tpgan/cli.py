@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import logging
 import os
 import platform
@@ -53,9 +54,13 @@ def silence_libraries() -> None:
 
 def load_tensorflow(tuned: bool = True) -> None:
     """Its native libraries log a few lines before they read any setting, so those are dropped."""
-    if tuned:
-        _keep_freed_memory()
     with contextlib.ExitStack() as stack:
+        if tuned:
+            _keep_freed_memory()
+            # What is imported lives to the end, so the collector need never look through it.
+            gc.disable()
+            stack.callback(gc.enable)
+            stack.callback(gc.freeze)
         if not os.environ.get("TPGAN_DEBUG"):
             original = os.dup(2)
             stack.callback(os.dup2, original, 2)

@@ -1,12 +1,16 @@
 """Faces and their five landmarks: a coarse search, then a consensus of close looks."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
 from data_pipeline import alignment
+
+_FILL = 0.875  # of a search's square; the margin lets a face that fills the photo be found
+_FINEST = 0.75  # the largest scale of a search, which finds faces down to about 25 px high
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,10 +93,9 @@ class Detector:
 
     def _search(self, image: np.ndarray, size: int, angle: float) -> list[Detection]:
         longest = max(image.shape)
-        size = min(size, max(self.search_sizes[0], 32 * -(-longest // 28)))
+        size = min(size, max(self.search_sizes[0], 32 * math.ceil(longest * _FINEST / _FILL / 32)))
         centre = (np.array(image.shape[1::-1]) - 1) / 2
-        # The margin lets a face that fills the photo be found.
-        scale = 0.875 * size / longest
+        scale = _FILL * size / longest
         matrix = alignment.similarity(angle, scale, centre, np.full(2, (size - 1) / 2))
         found = self._run(alignment.warp(image, matrix, size))
         return [face.moved(cv2.invertAffineTransform(matrix)) for face in found]
