@@ -102,11 +102,12 @@ class Suite:
         from tpgan.hardware import choose_precision
 
         for width in (_FULL, _NARROW):
-            plain, _ = self._apart("plain_inference", width)
+            plain, plain_peak = self._apart("plain_inference", width)
             for precision in dict.fromkeys(["float32", choose_precision("auto")]):
-                for name, seconds in self._apart("inference", width, precision)[0].items():
+                ours, peak = self._apart("inference", width, precision)
+                for name, seconds in ours.items():
                     label = f"generator, width {width}, {precision}, {name}"
-                    yield Result(label, seconds, plain[name.partition(",")[0]])
+                    yield Result(label, seconds, plain[name.partition(",")[0]], peak, plain_peak)
 
     def _photo(self) -> Iterator[Result]:
         self._need_narrow_model()

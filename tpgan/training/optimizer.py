@@ -50,7 +50,12 @@ class Optimizer:
             # A tape would add several terms at once, in an order that changes from run to run.
             aggregation_method=tf.AggregationMethod.EXPERIMENTAL_TREE,
         )
-        pairs = [pair for pair in zip(gradients, variables, strict=True) if pair[0] is not None]
+        # The identity gives the sum for a reused variable a device, which the all-reduce needs.
+        pairs = [
+            (tf.identity(gradient), variable)
+            for gradient, variable in zip(gradients, variables, strict=True)
+            if gradient is not None
+        ]
         gradients, variables = map(list, zip(*pairs, strict=True))
         if self.keras is not self.adam:
             gradients[0] += _overflow_anywhere(gradients)
