@@ -107,7 +107,7 @@ def test_the_papers_row_needs_a_whole_multipie(
         ("poses", 4, 4),
         ("mean_faces", 2, 3),
         ("comparison", 10, 3),
-        ("activations", 2, 7),
+        ("activations", 2, 9),
         ("tsne", None, None),
     ],
 )
