@@ -12,10 +12,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on every core, and never more than a few results ahead of its reader."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers, opencv_threads = cores or 1, cv2.getNumThreads()
+    workers, opencv_threads = cores(), cv2.getNumThreads()
     pending: collections.deque[Future[Result]] = collections.deque()
     pool = ThreadPoolExecutor(workers)
     cv2.setNumThreads(1)

@@ -8,12 +8,22 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
+from data_pipeline import parallel
+from tpgan.config import TrainConfig
+
 
 def configure_process() -> None:
     """For our own commands only: a program that imports tpgan keeps its settings."""
     with contextlib.suppress(RuntimeError):  # TensorFlow is already running
         for gpu in tf.config.list_physical_devices("GPU"):
             tf.config.experimental.set_memory_growth(gpu, True)
+
+
+def share_cores(config: TrainConfig) -> None:
+    """A narrow TP-GAN's operations are too small to fill the cores, so two run side by side."""
+    if config.method == "tpgan" and config.width <= 16:
+        with contextlib.suppress(RuntimeError):  # TensorFlow is already running
+            tf.config.threading.set_intra_op_parallelism_threads(max(parallel.cores() // 2, 1))
 
 
 def _cpu_info() -> str:

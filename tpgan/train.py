@@ -29,8 +29,10 @@ def main(argv: list[str]) -> int:
     config = read_config(argv)
     preflight.check(config)
     cli.load_tensorflow()
+    from tpgan import hardware
     from tpgan.training import dry_run, loop
 
+    hardware.share_cores(config)
     if config.dry_run:
         print("\n".join(dry_run.dry_run(config)))
         return 0

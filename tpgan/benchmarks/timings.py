@@ -14,7 +14,7 @@ from data_pipeline import images
 from data_pipeline.dataset import Dataset
 from data_pipeline.landmark_files import LandmarkFiles
 from data_pipeline.loader import Loader
-from tpgan import model_file, weights
+from tpgan import hardware, model_file, weights
 from tpgan.benchmarks import plain
 from tpgan.config import CONFIGS, TpGanConfig
 from tpgan.inference import collection, graph, serving
@@ -40,6 +40,8 @@ def _median(work: Callable, *arguments: object, seconds: float = 3) -> float:
 
 def training_step(work: Path, baseline: bool, options: dict[str, Any]) -> Seconds:
     config = CONFIGS[options["method"]](**options, precision="float32" if baseline else "auto")
+    if not baseline:
+        hardware.share_cores(config)
     dataset, devices = Dataset(work / f"data{config.image_size}"), Devices()
     loader, samples = Loader(dataset, config.image_size), state.choose_samples(config, dataset)
     batches = devices.batches(loader, samples, config, 0)
