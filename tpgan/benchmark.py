@@ -5,13 +5,12 @@ python -m tpgan.benchmark --output=benchmark.json
 
 import dataclasses
 import importlib.metadata
-import os
 import platform
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from data_pipeline import files
+from data_pipeline import files, parallel
 from data_pipeline.errors import InputError
 from data_pipeline.options import Options, option
 from tpgan import cli, flag_parsing, recognizers
@@ -31,7 +30,7 @@ def describe_machine() -> dict[str, Any]:
 
     return {
         "platform": platform.platform(),
-        "cores": os.cpu_count(),
+        "cores": parallel.cores(),
         "devices": hardware.device_names(),
         "precision": hardware.choose_precision("auto"),
         **{name: importlib.metadata.version(name) for name in ("tensorflow", "keras")},

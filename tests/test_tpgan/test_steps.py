@@ -12,6 +12,7 @@ from support import ROOT, tiny
 from data_pipeline.dataset import Dataset
 from data_pipeline.loader import Loader
 from tpgan import weights
+from tpgan.benchmarks import plain
 from tpgan.runs import Run
 from tpgan.training import state
 from tpgan.training.devices import Devices
@@ -106,8 +107,26 @@ def test_xla_takes_the_same_step(heads, monkeypatch):
     monkeypatch.setattr(
         state.Trainer, "noise", lambda self, batch, use, shape: tf.ones((2, *shape))
     )
-    plain, compiled = (step(*setup("pix2pix", heads, xla=xla))[0] for xla in ("off", "on"))
-    np.testing.assert_allclose([*compiled.values()], [*plain.values()], rtol=1e-3)
+    usual, compiled = (step(*setup("pix2pix", heads, xla=xla))[0] for xla in ("off", "on"))
+    np.testing.assert_allclose([*compiled.values()], [*usual.values()], rtol=1e-3)
+
+
+def test_the_benchmarks_baseline_takes_the_same_step_in_stock_layers(heads):
+    def outcome():
+        trainer, batch, devices = setup("pairwise", heads)
+        terms, _ = step(trainer, batch, devices)
+        arrays = weights.values(trainer.state())
+        gradients = [x for name, x in arrays.items() if "/momentum" in name]
+        kinds = {type(layer) for layer in trainer.helpers["discriminator"].layers}
+        homes = {kind.__module__.partition(".")[0] for kind in kinds}
+        return [*terms.values()], np.concatenate(gradients, axis=None), homes
+
+    terms, gradients, homes = outcome()
+    with plain.stock_keras():
+        stock_terms, stock_gradients, stock_homes = outcome()
+    assert (homes, stock_homes) == ({"keras", "tpgan"}, {"keras"})
+    np.testing.assert_allclose(terms, stock_terms, rtol=1e-3)
+    assert np.linalg.norm(gradients - stock_gradients) < 0.01 * np.linalg.norm(stock_gradients)
 
 
 def test_the_generator_faces_the_updated_discriminator(heads):

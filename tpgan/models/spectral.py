@@ -18,15 +18,10 @@ def _transforms(height: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndar
     speed, phase = (x.reshape(-1, 1, 1) for x in np.meshgrid(frequencies, np.radians([0, 60, 120])))
     written = np.arange(height) - np.arange(0, height, _STRIP)[:, None]  # a row's place in a strip
     read = written + size // 2
-    return (
-        np.cos(phase + speed * read) * ((read >= 0) & (read < length)),
-        np.cos(phase - speed * np.arange(size)),
-        np.cos(2 * phase + speed * written)
-        * ((written >= 0) & (written < _STRIP))
-        / length
-        * 8
-        / 3,
-    )
+    inward = np.cos(phase + speed * read) * ((read >= 0) & (read < length))
+    taps = np.cos(phase - speed * np.arange(size))
+    outward = np.cos(2 * phase + speed * written) * ((written >= 0) & (written < _STRIP))
+    return inward, taps, outward / length * 8 / 3
 
 
 def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
