@@ -66,6 +66,7 @@ class Dataset:
             photos.append(table)
             missed.append(lost)
         self.photos, self.missed = np.concatenate(photos), np.concatenate(missed)
+        self.folder_numbers = np.repeat(range(len(photos)), list(map(len, photos)))
         self.shard_numbers = np.concatenate(shard_numbers)
         self.image_size: int = min(entry["origin"]["image_size"] for entry in self.descriptions)
         self.contents: list[str] = [entry["content"] for entry in self.descriptions]

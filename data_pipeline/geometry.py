@@ -1,7 +1,9 @@
 """Mirroring and patch cropping as tensor operations, which run on the device and under XLA."""
 
+import functools
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from data_pipeline.alignment import MIRRORED_ORDER
@@ -29,6 +31,26 @@ PATCHES = {
     "nose": Patch(32, 40, 48, 43, (2, 2)),
     "mouth": Patch(32, 48, 72, 40, (3, 4)),
 }
+
+
+@functools.cache
+def pixel_grid(size: int) -> np.ndarray:
+    """Each pixel's own (x, y), as [size, size, 2]."""
+    return np.stack(np.meshgrid(*[np.arange(size, dtype=np.float32)] * 2), -1)
+
+
+@functools.cache
+def plain_head(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each frontal pixel's distance right of the nose, and in front of the eyes, on a plain head.
+
+    Turned by a yaw, the pixel lies `across * cos(yaw) + depth * sin(yaw)` right of the middle.
+    """
+    x, y = np.moveaxis((pixel_grid(size) + 0.5) / size, -1, 0)
+    across = x - 0.5
+    nose = 0.11 * np.exp(-np.square(across / 0.06) - np.square((y - 0.5) / 0.1))
+    half_width = 0.42 - 0.3 * np.square(y - 0.42)
+    depth = 0.03 + nose - 0.44 * np.minimum(abs(across) / half_width, 1) ** 3.5
+    return across * size, depth * size
 
 
 def faces_left(landmarks: tf.Tensor) -> tf.Tensor:

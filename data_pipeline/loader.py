@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline import augmentation, morphing
+from data_pipeline import augmentation, morphing, restaging
 from data_pipeline.dataset import Dataset
 from data_pipeline.geometry import Faces
 
@@ -21,15 +21,25 @@ class Samples:
     roles: Mapping[str, np.ndarray]
     labels: np.ndarray
     unpaired: bool = False  # each role is shuffled on its own
-    morph: float = 0  # the share of samples that are blended with another of the same pose
+    morph: float = 0  # the share of samples that are mixed with another of the same pose
+    restage: float = 0  # the share that get other light, backgrounds and faults
 
     def __len__(self) -> int:
         return len(self.labels)
 
+    def balanced(self, power: float) -> "Samples":
+        """Repeats the samples of small classes. A power of 1 evens the classes out."""
+        counts = np.bincount(self.labels)[self.labels]
+        repeats = np.round((counts.max() / counts) ** power).astype(int)
+        roles = {role: rows.repeat(repeats) for role, rows in self.roles.items()}
+        return dataclasses.replace(self, roles=roles, labels=self.labels.repeat(repeats))
+
 
 class Loader:
     def __init__(self, dataset: Dataset, image_size: int) -> None:
-        self._size, self._poses = image_size, dataset.angles(dataset.photos["yaw"])
+        self._size = image_size
+        # A folder has one studio's light, and its poses mean the same.
+        self._poses = dataset.angles(dataset.photos["yaw"]) + 1000 * dataset.folder_numbers
         with tf.device("CPU"):
             self._shards = tf.constant([bytes(shard) for shard in dataset.shards])
             self._shard_numbers = tf.constant(dataset.shard_numbers)
@@ -65,21 +75,31 @@ class Loader:
     def all(self, rows: np.ndarray) -> Faces:
         return next(self.in_order(rows, len(rows)))
 
-    def _morphed(
+    def _varied(
         self, faces: dict[str, Faces], samples: Samples, number: tf.Tensor, seed: tf.Tensor
     ) -> dict[str, Faces]:
-        """The sample's own person stays the larger part, so its label holds."""
+        """Morphs and restages a sample, in OpenCV. Its own person stays the larger part of it."""
         poses = self._poses[next(iter(samples.roles.values()))]
         by_pose = np.argsort(poses, stable=True)
         ends = [np.searchsorted(poses[by_pose], poses, side) for side in ("left", "right")]
         start, end = (tf.gather(x, number) for x in ends)
-        chance, place, share = tf.unstack(tf.random.stateless_uniform([3], seed))
-        partner = tf.gather(by_pose, start + tf.cast(place * 2**24, tf.int64) % (end - start))
-        share = tf.where(chance < samples.morph, share / 2, 0)
-        return {
-            role: morphing.morph(face, self._read(tf.gather(samples.roles[role], partner)), share)
-            for role, face in faces.items()
-        }
+        place = tf.random.stateless_uniform([], seed, start, end, tf.int64)
+        partner = [self._read(tf.gather(samples.roles[role][by_pose], place)) for role in faces]
+
+        def vary(seed: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
+            random, views = np.random.default_rng(seed), list(map(Faces, arrays[::2], arrays[1::2]))
+            ours, theirs = views[: len(faces)], views[len(faces) :]
+            if random.random() < samples.morph:
+                ours = morphing.morph(ours, theirs, random)
+            if random.random() < samples.restage:
+                ours = restaging.restage(ours[0], ours[1], random)
+            return tf.nest.flatten(ours)
+
+        before = tf.nest.flatten(list(faces.values()))
+        arguments = [seed, *before, *tf.nest.flatten(partner)]
+        after = tf.numpy_function(vary, arguments, [x.dtype for x in before], stateful=False)
+        after = [tf.ensure_shape(x, like.shape) for x, like in zip(after, before, strict=True)]
+        return dict(zip(faces, map(Faces, after[::2], after[1::2]), strict=True))
 
     def shuffled(
         self,
@@ -104,8 +124,8 @@ class Loader:
         def load(position: tf.Tensor, pick: dict[str, tf.Tensor]) -> Batch:
             faces = {role: self._read(tf.gather(samples.roles[role], pick[role])) for role in picks}
             first = pick[next(iter(picks))]
-            if samples.morph:
-                faces = self._morphed(faces, samples, first, tf.stack([seed + 2**31, position]))
+            if samples.morph or samples.restage:
+                faces = self._varied(faces, samples, first, tf.stack([seed + 2**31, position]))
             if augment:
                 faces = augmentation.augment(faces, tf.stack([seed, position]))
             return {**faces, "label": tf.gather(samples.labels, first), "position": position}

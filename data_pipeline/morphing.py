@@ -1,32 +1,56 @@
-"""New people from two real ones, blended view by view. Neither paper does this."""
+"""New people from two real ones, combined view by view. Neither paper does this.
 
-import tensorflow as tf
+Shape and colour are blended. Detail comes from one person at a time, in horizontal bands, since a
+blend of details is a blur. A band is the same part of the face in every view.
+"""
 
-from data_pipeline.geometry import Faces
+import cv2
+import numpy as np
 
+from data_pipeline.geometry import Faces, pixel_grid
+
+_SEAMS = (0.1, 0.42, 0.6, 0.83)  # between hair, eyes, nose, mouth and chin, as shares of the height
 _REACH = 0.15  # how far a landmark drags the pixels around it, as a share of the image
+_MISMATCH = 48  # levels; two views that differ by more would not make a face
 
 
-def morph(a: Faces, b: Faces, share: tf.Tensor) -> Faces:
-    """One uint8 face that is `share` of the way from `a` to `b`, in shape and in colour."""
-    landmarks = a.landmarks + share * (b.landmarks - a.landmarks)
-    size = a.images.shape[0]
-    pixels = tf.reshape(tf.stack(tf.meshgrid(*[tf.range(float(size))] * 2), -1), (-1, 2))
-    distances = tf.square(pixels[:, :1] - landmarks[:, 0]) + tf.square(
-        pixels[:, 1:] - landmarks[:, 1]
-    )
-    pull = tf.nn.softmax(-distances / (_REACH * size) ** 2)
-    first, second = (_sample(x.images, pixels + pull @ (x.landmarks - landmarks)) for x in (a, b))
-    image = tf.reshape(tf.round(first + share * (second - first)), a.images.shape)
-    return Faces(tf.cast(image, tf.uint8), landmarks)
+def morph(ours: list[Faces], theirs: list[Faces], random: np.random.Generator) -> list[Faces]:
+    """Each uint8 view of one person, mixed in the same way with that view of another."""
+    size = len(ours[0].images)
+    heights = np.linspace(0, 1, size, dtype=np.float32)[:, None, None]
+    edges = np.add.outer(_SEAMS, [-0.04, 0.04]).ravel()
+    owners = np.repeat(random.random(len(_SEAMS) + 1) < 0.4, 2)[1:-1]
+    detail = np.interp(heights, edges, owners).astype(np.float32)
+    # Below zero they exaggerate, so that new people are no more average than real ones.
+    shape, colour = random.uniform((-0.3, -0.2), 0.6).tolist()
+    mixed, window = [], (size // 8 | 1,) * 2
+    for a, b in zip(ours, theirs, strict=True):
+        flow = _flow(a, b)
+        first = _sample(a.images, -shape * flow).astype(np.float32)
+        difference = _sample(b.images, (1 - shape) * flow) - first
+        if difference[::2, ::2, 1].std() > _MISMATCH:
+            return ours
+        tint = cv2.blur(cv2.blur(difference, window), window)
+        image = np.clip(first + colour * tint + detail * (difference - tint) + 0.5, 0, 255)
+        landmarks = a.landmarks + shape * (b.landmarks - a.landmarks)
+        mixed.append(Faces(image.astype(np.uint8), landmarks))
+    return mixed
 
 
-def _sample(image: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
-    """Bilinear, repeating the border."""
-    size, colours = image.shape[0], tf.cast(tf.reshape(image, (-1, 3)), tf.float32)
-    x, y = tf.unstack(tf.clip_by_value(points, 0, size - 1.001), axis=1)
-    corner = tf.cast(tf.floor(y) * size + tf.floor(x), tf.int32)
-    right, down = (x - tf.floor(x))[:, None], (y - tf.floor(y))[:, None]
-    a, b, c, d = (tf.gather(colours, corner + step) for step in (0, 1, size, size + 1))
-    upper, lower = a + right * (b - a), c + right * (d - c)
-    return upper + down * (lower - upper)
+def _flow(a: Faces, b: Faces) -> np.ndarray:
+    """From each pixel of `a` to its match in `b`: by the landmarks, then by optical flow."""
+    size = len(a.images)
+    coarse = pixel_grid(size)[4::8, 4::8, None]
+    pull = np.exp(-np.square(coarse - a.landmarks).sum(-1) / (_REACH * size) ** 2) + 1e-3
+    guess = pull / pull.sum(-1, keepdims=True) @ (b.landmarks - a.landmarks)
+    greys = (cv2.equalizeHist(cv2.cvtColor(x.images, cv2.COLOR_RGB2GRAY)) for x in (a, b))
+    matcher = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    matcher.setGradientDescentIterations(8)
+    matcher.setVariationalRefinementIterations(2)
+    flow = matcher.calc(*greys, cv2.resize(guess, (size, size)))
+    return cv2.GaussianBlur(flow, (0, 0), size / 22)
+
+
+def _sample(image: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    places = pixel_grid(len(image)) + flow
+    return cv2.remap(image, places, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)

@@ -4,7 +4,7 @@ import skimage.transform
 import tensorflow as tf
 from support import difference
 
-from data_pipeline import alignment, augmentation, geometry, morphing
+from data_pipeline import alignment, augmentation, geometry
 from data_pipeline.geometry import PATCHES, Faces
 from data_pipeline.heads import Head
 
@@ -86,17 +86,3 @@ def test_augmented_landmarks_follow_their_pixels(seed):
     spot = np.argwhere(result["side"].images[..., 0] > 100).mean(0)[::-1]
     assert difference(result["side"].landmarks, spot).max() < 1.7
     np.testing.assert_array_equal(result["frontal"].landmarks, face.landmarks)
-
-
-def test_a_morph_meets_in_between_without_doubling_features():
-    def dots(points):
-        image = np.zeros((128, 128, 3), np.uint8)
-        for x, y in points:
-            image[y - 1 : y + 2, x - 1 : x + 2] = 200
-        return Faces(tf.constant(image), tf.constant(points, tf.float32))
-
-    a = np.array([[40, 40], [88, 40], [64, 64], [46, 90], [82, 90]])
-    move = np.array([[4, 0], [-4, 0], [0, 4], [-4, 0], [4, 0]])
-    result, expected = morphing.morph(dots(a), dots(a + move), 0.25), dots(a + move // 4)
-    np.testing.assert_allclose(result.landmarks, expected.landmarks)
-    assert difference(result.images, expected.images).max() < 200 / 5  # a fifth of a pixel off

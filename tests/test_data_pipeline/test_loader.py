@@ -80,7 +80,7 @@ def test_datasets_whose_splits_disagree_are_refused(tmp_path):
         Dataset(tmp_path / "setting1", tmp_path / "setting2")
 
 
-def test_morphing_blends_people_of_the_same_pose(heads):
+def test_morphing_mixes_people_of_the_same_pose(heads):
     dataset = Dataset(heads)
     rows = dataset.views("train")
     plain, morphed = (
@@ -91,3 +91,25 @@ def test_morphing_blends_people_of_the_same_pose(heads):
     )
     assert difference(plain.images, morphed.images).mean() > 2
     assert difference(plain.landmarks, morphed.landmarks).max() < 6
+
+
+def test_varied_samples_resume_exactly(heads):
+    dataset = Dataset(heads)
+    rows = dataset.views("train")
+    roles = {"side": rows, "frontal": dataset.photos["target"][rows]}
+
+    def side(first_step, skipped, **shares):
+        batches = Loader(dataset, 128).shuffled(Samples(roles, rows, **shares), 4, 0, first_step)
+        return next(iter(batches.skip(skipped)))["side"].images
+
+    resumed = side(2, 0, morph=1, restage=1)
+    np.testing.assert_array_equal(resumed, side(0, 2, morph=1, restage=1))
+    assert difference(resumed, side(2, 0, morph=1)).mean() > 5
+
+
+@pytest.mark.parametrize(("power", "counts"), [(0, [16, 1]), (0.5, [16, 4]), (1, [16, 16])])
+def test_balancing_repeats_small_classes(power, counts):
+    labels = np.array([0] * 16 + [1])
+    samples = Samples({"side": labels * 7}, labels).balanced(power)
+    assert np.bincount(samples.labels).tolist() == counts
+    np.testing.assert_array_equal(samples.roles["side"], samples.labels * 7)

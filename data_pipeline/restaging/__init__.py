@@ -1,0 +1,35 @@
+"""Takes a studio pair out of the studio. Neither paper does this.
+
+The bundled model was trained on these draws, in this order.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from data_pipeline import alignment
+from data_pipeline.geometry import Faces
+from data_pipeline.restaging import backgrounds, camera, colours, looks
+from data_pipeline.restaging.pixels import to_bytes
+
+
+def restage(side: Faces, frontal: Faces, random: Generator) -> list[Faces]:
+    """What belongs to the person or the scene changes in both views; faults only in the side."""
+    if np.array_equal(side.images, frontal.images):
+        side = camera.turn(side, random)
+    side, frontal = looks.reshape([side, frontal], random)
+    views = [face.images.astype(np.float32) / 255 for face in (side, frontal)]
+    landmarks, yaw = [side.landmarks, frontal.landmarks], alignment.estimate_yaw(side.landmarks)
+    walls, studio = list(map(backgrounds.find_wall, views, landmarks)), views
+    if random.random() < 0.15:
+        views = looks.lighten_hair(views, landmarks, random)
+    if random.random() < 0.25:
+        views = looks.darken_skin(views, random)
+    if random.random() < 0.6:
+        views = looks.mark_skin(views, yaw, random)
+    scenes = backgrounds.draw_scenes(walls[0], yaw, random) if random.random() < 0.7 else studio
+    views = list(map(backgrounds.replace_wall, views, walls, scenes))
+    if random.random() < 0.7:
+        views = colours.relight(views, random)
+    image, target = map(to_bytes, colours.recolour(views, random))
+    image, points = camera.misalign(Faces(image, side.landmarks), random)
+    return [Faces(camera.degrade(image, random), points), Faces(target, frontal.landmarks)]
