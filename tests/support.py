@@ -16,6 +16,7 @@ SHARED = ROOT.parent / "shared"
 FIXTURES = ROOT / "tests/fixtures"
 _TINY = {
     "tpgan": {"width": 4, "identity_network": "none"},
+    "warp": {"width": 8, "identity_network": "none"},
     "light_cnn": {"width": 3, "variant": "9"},
     "gender": {"width": 2},
 }

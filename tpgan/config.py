@@ -1,4 +1,4 @@
-"""Each training method's options, with its paper's values as the defaults.
+"""Each training method's options, with its paper's values as the defaults, where it has one.
 
 Options marked `shape` define the networks: a model file records them, and a resume keeps them.
 """
@@ -10,7 +10,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.options import option
 from data_pipeline.sources.listing import SourceConfig
 
-FRONTALIZERS = ("tpgan", "pairwise", "pix2pix", "cyclegan")
+FRONTALIZERS = ("tpgan", "warp", "pairwise", "pix2pix", "cyclegan")
 METHODS = (*FRONTALIZERS, "light_cnn", "gender")
 PRECISIONS = ("auto", "float32", "mixed_bfloat16", "mixed_float16")
 _FRACTION, _YAW = (0, 0.99999), (0, 120)
@@ -20,12 +20,18 @@ def _weight(default: float, loss: str) -> Any:
     return option(default, f"The weight of {loss}.", within=(0, 1e6))
 
 
+def _share(change: str) -> Any:
+    return option(0.0, f"The share of samples that {change}.", within=(0, 1))
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig(SourceConfig):
     method: str = option("tpgan", "What to train.", choices=METHODS, shape=True)
     data_dir: tuple[str, ...] = option((), "The folder of prepared data; repeat it for several.")
     run_dir: str = option("", "The folder for the model, checkpoints and logs. A run resumes.")
-    init_from: str = option("", "A run, an export or a Light CNN checkpoint to fine-tune.")
+    init_from: str = option(
+        "", "A run, an export, a Light CNN checkpoint or bundled, to fine-tune."
+    )
     dry_run: bool = option(False, "Check everything, print the layer tables, and stop.")
 
     width: int = option(64, "Channels of the first layer.", within=(2, 256), shape=True)
@@ -36,6 +42,7 @@ class TrainConfig(SourceConfig):
     augment: bool = option(False, "Jitter colours, position and landmarks.")
     seed: int = option(0, "Decides the first weights, data order and noise.", within=(0, 2**31 - 1))
 
+    optimizer: str = option("adam", "muon learns more in a short run.", choices=("adam", "muon"))
     learning_rate: float = option(1e-4, "Adam's rate.", within=(1e-12, 1))
     beta_1: float = option(0.9, "Adam's first decay.", within=_FRACTION)
     beta_2: float = option(0.999, "Adam's second decay.", within=_FRACTION)
@@ -80,34 +87,57 @@ class GanConfig(TrainConfig):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TpGanConfig(GanConfig):
-    architecture: str = option(
-        "paper", "Tables 5-7, or the authors' release.", choices=("paper", "official"), shape=True
-    )
-    local_pathway: bool = option(True, "Use the four patch networks.", shape=True)
+class IdentityGanConfig(GanConfig):
+    """What TP-GAN and the warping method share."""
+
     identity_network: str = option(
         "dlib", "dlib, a Light CNN checkpoint, a run of --method=light_cnn, or none."
     )
-    symmetry_form: str = option(
-        "paper", "At 128 px, or at the authors' three scales.", choices=("paper", "official")
-    )
-    morph: float = option(
-        0.0,
-        "The share of samples blended with another person's. It helps small sets.",
-        within=(0, 1),
+    morph: float = _share("are mixed with another person's. It helps small sets")
+    restage: float = _share("get other light, skin tones, backgrounds and camera faults")
+    balance: float = option(
+        0.0, "0 draws every photo equally often, and 1 every person.", within=(0, 1)
     )
     pixel_weight: float = _weight(1.0, "L1 on the output")
-    pixel_64_weight: float = _weight(0.25, "L1 on the 64 px side output")
-    pixel_32_weight: float = _weight(0.09375, "L1 on the 32 px side output")
-    pixel_global_weight: float = _weight(1.0, "L1 on the global pathway's own output (paper only)")
-    patch_weight: float = _weight(3.0, "L1 on the patches, each by its share of the image's area")
     identity_preserving_weight: float = _weight(3e-3, "L1 on the identity network's features")
-    total_variation_weight: float = _weight(1e-4, "total variation")
-    classification_weight: float = _weight(1e-3, "cross-entropy on the bottleneck")
 
     @property
     def uses_identity_network(self) -> bool:
         return self.identity_preserving_weight > 0 and self.identity_network != "none"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TpGanConfig(IdentityGanConfig):
+    architecture: str = option(
+        "paper", "Tables 5-7, or the authors' release.", choices=("paper", "official"), shape=True
+    )
+    local_pathway: bool = option(True, "Use the four patch networks.", shape=True)
+    symmetry_form: str = option(
+        "paper", "At 128 px, or at the authors' three scales.", choices=("paper", "official")
+    )
+    pixel_64_weight: float = _weight(0.25, "L1 on the 64 px side output")
+    pixel_32_weight: float = _weight(0.09375, "L1 on the 32 px side output")
+    pixel_global_weight: float = _weight(1.0, "L1 on the global pathway's own output (paper only)")
+    patch_weight: float = _weight(3.0, "L1 on the patches, each by its share of the image's area")
+    total_variation_weight: float = _weight(1e-4, "total variation")
+    classification_weight: float = _weight(1e-3, "cross-entropy on the bottleneck")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WarpConfig(IdentityGanConfig):
+    method: str = "warp"
+    width: int = 32
+    batch_size: int = 8
+    optimizer: str = "muon"
+    learning_rate: float = 1.2e-3
+    beta_1: float = 0.5
+    beta_2: float = 0.99
+    real_label: float = 1.0
+    adversarial_weight: float = 0.4
+    symmetry_weight: float = 0.0
+    identity_preserving_weight: float = 0.05
+    warp_weight: float = _weight(0.3, "L1 on the warped photo, before it is retouched")
+    perceptual_weight: float = _weight(1.0, "L1 on dlib's early layers")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -176,6 +206,7 @@ CONFIGS: dict[str, type[TrainConfig]] = {
     config.method: config
     for config in (
         TpGanConfig,
+        WarpConfig,
         PairwiseConfig,
         Pix2PixConfig,
         CycleGanConfig,

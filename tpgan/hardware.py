@@ -20,8 +20,8 @@ def configure_process() -> None:
 
 
 def share_cores(config: TrainConfig) -> None:
-    """A narrow TP-GAN's operations are too small to fill the cores, so two run side by side."""
-    if config.method == "tpgan" and config.width <= 16:
+    """A narrow network's operations are too small to fill the cores, so two run side by side."""
+    if config.width <= {"tpgan": 16, "warp": 32}.get(config.method, 0):
         with contextlib.suppress(RuntimeError):  # TensorFlow is already running
             tf.config.threading.set_intra_op_parallelism_threads(max(parallel.cores() // 2, 1))
 

@@ -1,6 +1,6 @@
 """The loss terms of both papers, as means over a batch of images [B, H, W, C]."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -65,6 +65,10 @@ def adversarial(logits: Tensor, label: float) -> Tensor:
     return tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits))
 
 
+def least_squares(scores: Tensor, label: float) -> Tensor:
+    return tf.reduce_mean(tf.square(tf.cast(scores, tf.float32) - label))
+
+
 def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
 
@@ -76,3 +80,10 @@ def identity_preserving(
     return tf.add_n(
         [scale * l1(features[n], tf.stop_gradient(targets[n])) for n, scale in scales.items()]
     )
+
+
+def perceptual(
+    features: Mapping[str, Tensor], targets: Mapping[str, Tensor], layers: Sequence[str]
+) -> Tensor:
+    """The mean over `layers` of L1, as a share of the target's own size."""
+    return tf.add_n([l1(features[n], targets[n]) / l1(targets[n], 0) for n in layers]) / len(layers)

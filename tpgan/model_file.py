@@ -15,6 +15,8 @@ from tpgan.config import CONFIGS, TrainConfig
 
 NAME = "model.npz"
 IN_EXPORT = Path("assets.extra", NAME)
+BUNDLED = "bundled"  # names the model that installs with the package, wherever one is named
+INSTALLED = Path(__file__).with_name(BUNDLED) / NAME
 _DESCRIPTION = "description"
 
 
@@ -54,11 +56,17 @@ def write(path: Path, description: Description, arrays: weights.Arrays) -> None:
     weights.write(path, {_DESCRIPTION: np.bytes_(text), **arrays})
 
 
-def find(location: str | os.PathLike[str] | None, flag: str = "model") -> ModelFile:
+def locate(location: str | os.PathLike[str]) -> Path:
+    """A user's own file or folder named `bundled` comes first."""
+    path = Path(location).expanduser()
+    return INSTALLED if location == BUNDLED and not path.exists() else path
+
+
+def find(location: str | os.PathLike[str], flag: str = "model") -> ModelFile:
     """The model of a run, of an export, or of the newest version in a folder of exports."""
     if not location:
         raise InputError(f"--{flag} is missing; name a run folder of tpgan.train, or an export.")
-    folder = Path(location).expanduser()
+    folder = locate(location)
     places = [folder, folder / NAME, folder / IN_EXPORT]
     places += [folder / str(version) / IN_EXPORT for version in versions(folder)[-1:]]
     if not (path := next(filter(Path.is_file, places), None)):

@@ -25,6 +25,13 @@ def test_the_papers_flag_files_are_the_defaults():
         assert not (config.augment or config.average_decay or config.decay_fraction)
 
 
+@pytest.mark.parametrize("path", [x for x in FLAG_FILES if x.stem.startswith(("multi", "feret"))])
+def test_our_additions_are_off_in_the_papers_flag_files(path):
+    options = vars(read_config([f"--flagfile={path}"]))
+    assert not any(options.get(name) for name in ("morph", "restage", "balance"))
+    assert options["optimizer"] == "adam"
+
+
 def test_flag_files_as_people_type_them(tmp_path):
     text = '# notes\r\n--width = 8  # narrow\r\n\r\n--run_dir="my runs/#1"\r\n'
     text += "--steps 5\r\n--augment # on\r\n"

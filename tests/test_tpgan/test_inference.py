@@ -17,7 +17,7 @@ def side_views(heads, size):
     return Loader(Dataset(heads), size).all(Dataset(heads).probes("test"))
 
 
-@pytest.mark.parametrize("method", ["tpgan", "pairwise", "cyclegan"])
+@pytest.mark.parametrize("method", ["tpgan", "warp", "pairwise", "cyclegan"])
 def test_a_result_depends_on_its_photo_alone(trained, heads, method):
     model = tpgan.Frontalizer.load(trained(method))
     faces = side_views(heads, model.image_size)
@@ -27,7 +27,7 @@ def test_a_result_depends_on_its_photo_alone(trained, heads, method):
     assert together.std() > 1
 
 
-@pytest.mark.parametrize("method", ["tpgan", "pairwise"])
+@pytest.mark.parametrize("method", ["tpgan", "warp", "pairwise"])
 def test_half_precision_is_a_few_levels_off(trained, heads, method):
     exact, fast = (
         tpgan.Frontalizer.load(trained(method), x) for x in ("float32", "mixed_bfloat16")

@@ -16,7 +16,7 @@ from tpgan.benchmarks import plain
 from tpgan.runs import Run
 from tpgan.training import state
 from tpgan.training.devices import Devices
-from tpgan.training.optimizer import FusedAdam
+from tpgan.training.optimizer import FusedAdam, Muon
 
 
 def setup(method, heads, **options):
@@ -46,6 +46,33 @@ def test_fused_adam_matches_keras():
             optimizer.apply([tf.sin(variable)], [variable])
         results.append(variable.numpy())
     np.testing.assert_allclose(*results, rtol=1e-5)
+
+
+def test_muon_steps_along_the_gradients_singular_vectors_and_leaves_biases_to_adam():
+    gradient = np.random.default_rng(0).normal(size=(3, 3, 16, 32)) * np.geomspace(1, 10, 32)
+    kernel, bias = keras.Variable(np.zeros_like(gradient, "f4")), keras.Variable([0.0, 0.0])
+    Muon(0.01).apply([tf.constant(gradient, "float32"), tf.constant([3.0, -0.1])], [kernel, bias])
+    u, _, v = np.linalg.svd(gradient.reshape(144, 32), full_matrices=False)
+    step = u.T @ kernel.numpy().reshape(144, 32) @ v.T / (-0.01 * 0.2 * 12)
+    np.testing.assert_allclose(step, np.diag(np.diag(step)), atol=1e-3)
+    assert np.diag(step) == pytest.approx(0.95, abs=0.3)
+    np.testing.assert_allclose(bias, [-0.01, 0.01], rtol=1e-3)
+
+
+def test_warp_terms_with_dlib(heads, shared):
+    trainer, raw, devices = setup("warp", heads, identity_network="dlib", min_yaw=15)
+    batch = trainer.arrange(raw)
+    fake, truth = trainer.generate(batch, 0)["frontal"], batch["frontal"].images
+    ours, theirs = map(trainer.identity.features, (fake, truth))
+    contrast = batch["side"].images.numpy()[:, 48:80, 36:60].mean((1, 2, 3), keepdims=True)
+    terms, moved = step(trainer, raw, devices)
+    assert float(terms["pixel"]) == pytest.approx(
+        l1((fake - truth) / (contrast / 2 + 0.08), 0), rel=1e-3
+    )
+    stages = [l1(ours[x], theirs[x]) / l1(theirs[x], 0) for x in ("stage0", "stage1", "stage2")]
+    assert float(terms["perceptual"]) == pytest.approx(np.mean(stages), rel=1e-3)
+    for name in ("generator/flow", "generator/paint", "discriminator/d0", "discriminator/stage2a"):
+        assert moved[f"{name}/kernel"] > 1e-4
 
 
 def test_tpgan_terms_on_a_mirrored_batch(heads):
@@ -83,9 +110,10 @@ def test_every_kernel_of_tpgan_gets_gradient(trained):
     assert [name for name in kernels if f"{name}/velocity" not in learning] == []
 
 
-def test_tpgans_whole_step_lowers_to_xla(heads):
+@pytest.mark.parametrize("method", ["tpgan", "warp"])
+def test_the_whole_step_lowers_to_xla(heads, method):
     """XLA refuses an operation that needs the host, so this is as near to a GPU as a CPU gets."""
-    trainer, batch, devices = setup("tpgan", heads, xla="on", precision="mixed_bfloat16")
+    trainer, batch, devices = setup(method, heads, xla="on", precision="mixed_bfloat16")
     arguments = batch, tf.constant(0, tf.int64), tf.constant(0.0)
     program = devices.compile(trainer).experimental_get_compiler_ir(*arguments)(stage="hlo")
     assert "convolution" in program

@@ -14,7 +14,7 @@ Networks = Mapping[str, keras.Model]
 def frontalize(method: str, networks: Networks, faces: Faces) -> tf.Tensor:
     """Aligned uint8 faces to uint8 frontals."""
     faces, left = faces.in_unit_range(), geometry.faces_left(faces.landmarks)
-    if method == "tpgan":  # it only ever sees the hidden half on the right
+    if method in ("tpgan", "warp"):  # they only ever see the hidden half on the right
         frontal = _generate(networks["generator"], geometry.mirror(faces, left))
         frontal = geometry.mirror_images(frontal, left)
     elif method == "pairwise":
@@ -32,8 +32,8 @@ def to_bytes(images: tf.Tensor) -> tf.Tensor:
 
 
 def generator_inputs(generator: keras.Model, faces: Faces) -> dict[str, tf.Tensor]:
-    """The image, any patches, and zeros for the noise."""
-    known = {"image": faces.images}
+    """The image, any landmarks or patches, and zeros for the noise."""
+    known = {"image": faces.images, "landmarks": faces.landmarks}
     if "nose" in generator.input:
         known |= geometry.crop_patches(faces)
     batch = keras.ops.shape(faces.images)[0]

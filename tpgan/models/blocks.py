@@ -25,6 +25,7 @@ class Blocks:
     bias: bool = True
     padding: str = "same"
     prefix: str = ""
+    start: str = ""  # a Keras initializer, where the papers' would not do
     reuse: Callable[[keras.Layer], keras.Layer] = lambda layer: layer
 
     def but(self, **changes: object) -> "Blocks":
@@ -43,7 +44,7 @@ class Blocks:
     def _block(
         self, x: Tensor, name: str, kind: type, start: initializers.Initializer, *sizes: int
     ) -> Tensor:
-        bias = self.bias
+        bias, start = self.bias, initializers.get(self.start or start)
         if self.norm == "folded":  # its weights are about to be loaded
             bias, start = True, initializers.Zeros()
         full_name = self.prefix + name

@@ -1,5 +1,7 @@
 """Discriminators. Each gives a map of logits, one for a region of the face."""
 
+from collections.abc import Mapping
+
 import keras
 from keras import layers
 
@@ -34,6 +36,21 @@ def build_patch_gan(
     x = blocks.conv(layers.ZeroPadding2D(name="d3_pad")(x), "d3", width * 8, 4)
     x = layers.ZeroPadding2D(name="out_pad")(x)
     return keras.Model(image, _logits(x, blocks, kernel=4), name="discriminator")
+
+
+def build_warp_discriminator(width: int, stages: Mapping[str, tuple[int, ...]]) -> keras.Model:
+    """Scores patches of three sizes in `image`, and in each given stage of a recogniser."""
+    shapes = {"image": (SIZE, SIZE, 3), **stages}
+    inputs = {name: keras.Input(shape, name=name) for name, shape in shapes.items()}
+    blocks, x, judged = Blocks("none", start="he_normal"), inputs["image"], {}
+    for number in range(4):
+        x = judged[f"d{number}"] = blocks.conv(x, f"d{number}", width * (number + 1), 4, 2)
+    del judged["d0"]
+    for name, (side, *_) in stages.items():
+        x = blocks.conv(inputs[name], f"{name}a", width * 2, stride=2 if side > 8 else 1)
+        judged[name] = blocks.conv(x, f"{name}b", width * 2, stride=2)
+    scores = [Blocks("none", "none").conv(x, f"{name}_out", 1, 1) for name, x in judged.items()]
+    return keras.Model(inputs, scores, name="discriminator")
 
 
 def _logits(x: Tensor, blocks: Blocks, kernel: int) -> Tensor:

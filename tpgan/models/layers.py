@@ -14,6 +14,23 @@ Tensor = Any
 register = keras.saving.register_keras_serializable("tpgan")
 
 
+class Exact(keras.Layer):
+    """Works in float32 at any precision: half of that cannot tell places or colours apart."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs | {"dtype": "float32"})
+
+
+@register
+class Double(keras.Layer):
+    """`UpSampling2D`, with a gradient that is fast on a CPU and compiles under XLA."""
+
+    def call(self, x: Tensor) -> Tensor:
+        _, height, width, channels = x.shape
+        rows = ops.reshape(ops.concatenate([x, x], -1), (-1, height, 2 * width * channels))
+        return ops.reshape(ops.concatenate([rows, rows], -1), (-1, 2 * height, 2 * width, channels))
+
+
 @register
 class MaxOut(keras.Layer):
     """The larger of the first and the second half of the channels: Light CNN's activation."""

@@ -4,7 +4,14 @@ import keras
 import numpy as np
 
 from tpgan import models
-from tpgan.config import GenderConfig, LightCnnConfig, PairwiseConfig, TpGanConfig, TrainConfig
+from tpgan.config import (
+    GenderConfig,
+    LightCnnConfig,
+    PairwiseConfig,
+    TpGanConfig,
+    TrainConfig,
+    WarpConfig,
+)
 from tpgan.models.blocks import NORM_EPSILON, Norm
 
 
@@ -14,6 +21,8 @@ def build_networks(config: TrainConfig, folded: bool = False) -> dict[str, keras
     if isinstance(config, TpGanConfig):
         shape = config.architecture, config.width, config.local_pathway
         return {"generator": models.build_generator(*shape, batch_norm)}
+    if isinstance(config, WarpConfig):
+        return {"generator": models.build_warp_generator(config.width)}
     if isinstance(config, LightCnnConfig):
         return {"light_cnn": models.build_light_cnn(config.variant, config.width)}
     if isinstance(config, GenderConfig):

@@ -14,3 +14,5 @@ class Recognizer:
     # What each layer's L1 is multiplied by, so that the paper's weight suits this network.
     loss_scales: Mapping[str, float] = dataclasses.field(default_factory=dict)
     seen: Sequence[str] = ()  # marks of the people that we trained it on
+    # The shapes of any early feature maps that `features` also gives.
+    stages: Mapping[str, tuple[int, ...]] = dataclasses.field(default_factory=dict)

@@ -27,7 +27,8 @@ def load(path: Path) -> Recognizer:
     def features(faces: Tensor) -> dict[str, Tensor]:
         return network((reframe(faces, 150, 0.31, 0.70) * 255 - _MEAN) / 256)
 
-    return Recognizer("dlib", "dlib", features, _LOSS_SCALES)
+    stages = {name: network.output[name].shape[1:] for name in ("stage0", "stage1", "stage2")}
+    return Recognizer("dlib", "dlib", features, _LOSS_SCALES, stages=stages)
 
 
 def build(path: Path) -> keras.Model:
@@ -47,6 +48,7 @@ def build(path: Path) -> keras.Model:
 
     image = keras.Input((150, 150, 3))
     x = layers.MaxPooling2D(3, 2)(conv(image, 32, 7, 2, "relu"))
+    stages = {}
     for stage, (filters, count) in enumerate(_STAGES):
         for number in range(count):
             stride = 2 if stage and not number else 1
@@ -54,9 +56,10 @@ def build(path: Path) -> keras.Model:
             if stride == 2:
                 x, y = _pad_to_match(layers.AveragePooling2D(2)(x), y)
             x = layers.Activation("relu")(layers.Add()([x, y]))
+        stages[f"stage{stage}"] = x
     pooled = layers.GlobalAveragePooling2D()(x)
     last = layers.Dense(128, use_bias=False, dtype="float32")
-    network = keras.Model(image, {"map": pooled, "embedding": last(pooled)}, name="dlib")
+    network = keras.Model(image, stages | {"map": pooled, "embedding": last(pooled)}, name="dlib")
     last.set_weights([next(tensors).reshape(256, 128)])
     network.trainable = False
     return network

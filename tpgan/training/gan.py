@@ -1,4 +1,4 @@
-"""The step that all four GANs take: one discriminator update, then the generator's."""
+"""The step that every GAN takes: one discriminator update, then the generator's."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import keras
 import tensorflow as tf
 
+from data_pipeline import geometry
 from data_pipeline.geometry import Faces
 from data_pipeline.loader import Batch
 from tpgan import losses
@@ -18,8 +19,8 @@ LazyTerms = dict[str, Callable[[], tf.Tensor]]
 
 class Contest(NamedTuple):
     discriminator: keras.Model
-    reals: list[tf.Tensor]
-    fakes: list[tf.Tensor]
+    reals: list[Any]
+    fakes: list[Any]
 
 
 class Gan(Trainer[Config]):
@@ -37,6 +38,10 @@ class Gan(Trainer[Config]):
     def terms(self, batch: Batch, fakes: dict[str, Any]) -> LazyTerms:
         """The generator's losses other than the adversarial one, by the names of their weights."""
         raise NotImplementedError
+
+    def error(self, verdict: Any, label: float) -> tf.Tensor:
+        """How far a discriminator's output is from `label`."""
+        return losses.adversarial(verdict, label)
 
     def optimizer_groups(self) -> dict[str, dict[str, keras.Model]]:
         groups: dict[str, dict[str, keras.Model]] = {"generator": {}, "discriminator": {}}
@@ -65,12 +70,12 @@ class Gan(Trainer[Config]):
         errors = list[tf.Tensor]()
         for discriminator, reals, fakes in contests:
             labels = [self.config.real_label] * len(reals) + [0] * len(fakes)
-            errors += map(losses.adversarial, self.each(discriminator, reals + fakes), labels)
+            errors += map(self.error, self.each(discriminator, reals + fakes), labels)
         return tf.add_n(errors) * 2 / len(errors)  # real plus fake, averaged over such pairs
 
     def _fooling_loss(self, contests: list[Contest]) -> tf.Tensor:
         logits = [x for network, _, fakes in contests for x in self.each(network, fakes)]
-        return tf.add_n([losses.adversarial(x, self.config.real_label) for x in logits])
+        return tf.add_n([self.error(x, self.config.real_label) for x in logits])
 
     def each(self, network: keras.Model, batches: list[Any]) -> list[Any]:
         """The network's output for each batch, from one call unless batch norm would mix them.
@@ -84,3 +89,11 @@ class Gan(Trainer[Config]):
         outputs = network(joined, training=True)
         pieces = zip(*(tf.split(x, len(batches)) for x in keras.tree.flatten(outputs)), strict=True)
         return [keras.tree.pack_sequence_as(outputs, list(piece)) for piece in pieces]
+
+
+class OneSidedGan(Gan[Config]):
+    def arrange(self, batch: Batch) -> Batch:
+        """Mirrors input and target together, so that the hidden half is on the right."""
+        batch = super().arrange(batch)
+        left = geometry.faces_left(batch["side"].landmarks)
+        return batch | {role: geometry.mirror(batch[role], left) for role in ("side", "frontal")}

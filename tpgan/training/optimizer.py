@@ -1,4 +1,4 @@
-"""Keras's Adam with one fused kernel per variable, and loss scaling that suits several replicas."""
+"""Adam with one fused kernel per variable, Muon, and loss scaling that suits several replicas."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,6 +7,8 @@ import keras
 import tensorflow as tf
 
 from tpgan.config import TrainConfig
+
+_MOMENTUM, _WEIGHT_DECAY = 0.9, 0.1  # Muon's
 
 
 class FusedAdam(keras.optimizers.Adam):
@@ -20,10 +22,42 @@ class FusedAdam(keras.optimizers.Adam):
             settings |= {name: beta, f"{name}_power": beta**step}
         settings = {name: tf.convert_to_tensor(value) for name, value in settings.items()}
         for gradient, variable in zip(grads, variables, strict=True):
-            index = self._get_variable_index(variable)
-            state = variable, self._momentums[index], self._velocities[index]
-            var, m, v = (x.value.handle for x in state)
-            tf.raw_ops.ResourceApplyAdam(var=var, m=m, v=v, grad=gradient, **settings)
+            self._update(gradient, variable, settings)
+
+    def _update(self, gradient: tf.Tensor, variable: keras.Variable, settings: dict) -> None:
+        index = self._get_variable_index(variable)
+        state = variable, self._momentums[index], self._velocities[index]
+        var, m, v = (x.value.handle for x in state)
+        tf.raw_ops.ResourceApplyAdam(var=var, m=m, v=v, grad=gradient, **settings)
+
+
+class Muon(FusedAdam):
+    """Muon (Jordan et al., 2024) for the wide kernels, and Adam for the rest."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._precision = keras.config.dtype_policy().compute_dtype
+
+    def _update(self, gradient: tf.Tensor, variable: keras.Variable, settings: dict) -> None:
+        if len(variable.shape) < 2 or min(variable.shape[-2:]) < 16:
+            super()._update(gradient, variable, settings)
+            return
+        momentum = self._momentums[self._get_variable_index(variable)].value
+        velocity = gradient + _MOMENTUM * momentum
+        tf.raw_ops.AssignVariableOp(resource=momentum.handle, value=velocity)
+        direction = tf.reshape(gradient + _MOMENTUM * velocity, (-1, variable.shape[-1]))
+        size = 0.2 * max(direction.shape) ** 0.5  # as large as Adam's step, so they share a rate
+        step = size * tf.reshape(self._orthogonal(direction), variable.shape)
+        change = settings["lr"] * (step + _WEIGHT_DECAY * variable.value)
+        tf.raw_ops.AssignSubVariableOp(resource=variable.value.handle, value=change)
+
+    def _orthogonal(self, matrix: tf.Tensor) -> tf.Tensor:
+        """The matrix with its singular values near 1, by five Newton-Schulz steps."""
+        x = tf.cast(tf.nn.l2_normalize(matrix, epsilon=1e-24), self._precision)
+        for _ in range(5):
+            gram = tf.matmul(x, x, transpose_a=True)
+            x @= 3.4445 * tf.eye(x.shape[1], dtype=x.dtype) - 4.775 * gram + 2.0315 * gram @ gram
+        return tf.cast(x, tf.float32)
 
 
 class Optimizer:
@@ -37,7 +71,8 @@ class Optimizer:
     ) -> None:
         unique = {id(v): (name, v) for name, v in reversed(list(variables.items()))}
         self._variables = dict(reversed(unique.values()))
-        self.adam = FusedAdam(config.learning_rate, config.beta_1, config.beta_2, epsilon=1e-8)
+        kind = Muon if config.optimizer == "muon" else FusedAdam
+        self.adam = kind(config.learning_rate, config.beta_1, config.beta_2, epsilon=1e-8)
         self.keras = keras.optimizers.LossScaleOptimizer(self.adam) if scale_loss else self.adam
         self.keras.build(list(self._variables.values()))
 

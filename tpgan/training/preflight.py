@@ -7,8 +7,8 @@ from pathlib import Path
 from data_pipeline import sources
 from data_pipeline.dataset import DESCRIPTION, Dataset
 from data_pipeline.errors import InputError
-from tpgan import recognizers
-from tpgan.config import TpGanConfig, TrainConfig
+from tpgan import model_file, recognizers
+from tpgan.config import IdentityGanConfig, TrainConfig
 from tpgan.runs import Run
 
 
@@ -42,7 +42,7 @@ def check(config: TrainConfig) -> None:
 
 
 def _check_identity_network(config: TrainConfig) -> None:
-    if isinstance(config, TpGanConfig) and config.uses_identity_network:
+    if isinstance(config, IdentityGanConfig) and config.uses_identity_network:
         if config.identity_network == "hse":
             raise InputError("--identity_network=hse: hse is kept for evaluation; use dlib.")
         config.require("identity_network")
@@ -51,5 +51,5 @@ def _check_identity_network(config: TrainConfig) -> None:
 
 def _check_run(config: TrainConfig) -> None:
     resuming = config.run_dir and Run(config.run_dir).check(config)
-    if config.init_from and not resuming and not Path(config.init_from).exists():
+    if config.init_from and not resuming and not model_file.locate(config.init_from).exists():
         raise InputError(f"--init_from: {config.init_from} does not exist; check the path.")

@@ -10,16 +10,18 @@ from data_pipeline.dataset import Dataset
 from data_pipeline.errors import InputError
 from data_pipeline.loader import Samples
 from tpgan import hardware, model_file, weights
-from tpgan.config import TpGanConfig, TrainConfig
+from tpgan.config import IdentityGanConfig, TrainConfig
 from tpgan.recognizers import light_cnn, load_recognizer
 from tpgan.training.classifiers import Gender, LightCnn
 from tpgan.training.devices import Devices
 from tpgan.training.tp_gan import TpGan
 from tpgan.training.trainer import Trainer
 from tpgan.training.unet_gans import CycleGan, Pairwise, Pix2Pix
+from tpgan.training.warp_gan import WarpGan
 
 TRAINERS: dict[str, type[Trainer]] = {
     "tpgan": TpGan,
+    "warp": WarpGan,
     "pairwise": Pairwise,
     "pix2pix": Pix2Pix,
     "cyclegan": CycleGan,
@@ -52,16 +54,17 @@ def choose_samples(config: TrainConfig, dataset: Dataset) -> Samples:
             f"--method={config.method} needs {kind.needs}, and the training split has none from "
             f"--min_yaw={config.min_yaw:g} to --max_yaw={config.max_yaw:g}; check them."
         )
-    return dataclasses.replace(
-        samples, morph=config.morph if isinstance(config, TpGanConfig) else 0
-    )
+    if isinstance(config, IdentityGanConfig):
+        samples = samples.balanced(config.balance)
+        return dataclasses.replace(samples, morph=config.morph, restage=config.restage)
+    return samples
 
 
 def build_trainer(config: TrainConfig, people: int, devices: Devices) -> Trainer:
     keras.utils.set_random_seed(config.seed)
     with devices.strategy.scope(), hardware.layers_in(config.precision):
         identity = None
-        if isinstance(config, TpGanConfig) and config.uses_identity_network:
+        if isinstance(config, IdentityGanConfig) and config.uses_identity_network:
             identity = load_recognizer(config.identity_network, "identity_network")
         return TRAINERS[config.method](config, people, identity)
 
@@ -73,7 +76,7 @@ def warm_start(trainer: Trainer, history: History) -> None:
         arrays = light_cnn.read_torch_checkpoint(path)
         shape = dict(zip(("variant", "width"), light_cnn.shape_of(arrays), strict=True))
     else:
-        model = model_file.find(path, "init_from").require("init_from", config.method)
+        model = model_file.find(config.init_from, "init_from").require("init_from", config.method)
         arrays, shape = model.arrays(), model.description.shape
         history.add(model.description.seen, model.description.trained_against)
     if needed := [f"--{name}={x}" for name, x in shape.items() if config.shape[name] != x]:

@@ -11,12 +11,12 @@ from data_pipeline.loader import Batch
 from tpgan import losses, models
 from tpgan.config import TpGanConfig
 from tpgan.inference.graph import generator_inputs
-from tpgan.training.gan import Contest, Gan, LazyTerms
+from tpgan.training.gan import Contest, LazyTerms, OneSidedGan
 
 _NOISE_DEVIATION = 0.02
 
 
-class TpGan(Gan[TpGanConfig]):
+class TpGan(OneSidedGan[TpGanConfig]):
     def build_helpers(self, people: int) -> dict[str, keras.Model]:
         return {
             "classifier": models.build_identity_classifier(people),
@@ -24,12 +24,6 @@ class TpGan(Gan[TpGanConfig]):
                 self.config.architecture, self.config.width
             ),
         }
-
-    def arrange(self, batch: Batch) -> Batch:
-        """Mirrors input and target together, so that the hidden half is on the right."""
-        batch = super().arrange(batch)
-        left = geometry.faces_left(batch["side"].landmarks)
-        return batch | {role: geometry.mirror(batch[role], left) for role in ("side", "frontal")}
 
     def generate(self, batch: Batch, update: int) -> dict[str, Any]:
         generator = self.learners["generator"]

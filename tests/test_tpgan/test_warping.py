@@ -1,0 +1,60 @@
+"""The warping generator's layers."""
+
+import keras
+import numpy as np
+import pytest
+import scipy.ndimage
+import tensorflow as tf
+from support import difference
+
+from data_pipeline import alignment
+from data_pipeline.heads import Head
+from tpgan import models
+from tpgan.models import tones, warping
+from tpgan.models.layers import Double
+
+RANDOM = np.random.default_rng(0)
+
+
+def test_sampling_matches_scipy_inside_and_beyond_the_border():
+    images = RANDOM.random((2, 16, 16, 3), np.float32)
+    x, y = RANDOM.uniform(-3, 19, (2, 2, 5, 7)).astype(np.float32)
+    result = warping.sample(*map(tf.constant, (images, x, y))).numpy()
+    for n, channel in np.ndindex(2, 3):
+        plane = images[n, ..., channel]
+        expected = scipy.ndimage.map_coordinates(plane, [y[n], x[n]], order=1, mode="nearest")
+        np.testing.assert_allclose(result[n, ..., channel], expected, atol=2e-3)
+
+
+def test_doubling_matches_keras():
+    x = RANDOM.random((2, 3, 5, 4), np.float32)
+    np.testing.assert_array_equal(Double()(x), keras.layers.UpSampling2D()(x))
+
+
+def test_relative_colours_hide_the_tone_and_can_be_undone():
+    image = Head(3).draw(0)[None, :128, :128] / np.float32(255)
+    relative, tone = tones.Relative()(image)
+    np.testing.assert_allclose(tones.Absolute()([relative, tone]), image, atol=1e-5)
+    darker, _ = tones.Relative()((image + 0.16) / 2 - 0.16)
+    np.testing.assert_allclose(darker, relative, atol=1e-3)
+
+
+@pytest.mark.parametrize("yaw", [30, 60])
+def test_an_untrained_generator_already_brings_the_face_nearer_to_its_frontal(yaw):
+    (side, points), (truth, _) = (
+        alignment.align(Head(3).draw(x), Head(3).landmarks(x)) for x in (yaw, 0)
+    )
+    inputs = {"image": side[None] / np.float32(255), "landmarks": points[None]}
+    output = models.build_warp_generator(4)(inputs)["frontal"][0] * 255
+    errors = [difference(x, truth)[24:104, 28:100].mean() for x in (output, side)]
+    assert errors[0] < 0.6 * errors[1]
+
+
+def test_it_survives_keras_saving(tmp_path):
+    network = models.build_warp_generator(2)
+    network.set_weights([RANDOM.normal(0, 0.05, x.shape) for x in network.weights])
+    network.save(tmp_path / "warp.keras")
+    image, points = alignment.align(Head(1).draw(50), Head(1).landmarks(50))
+    inputs = {"image": image[None] / np.float32(255), "landmarks": points[None]}
+    loaded = keras.models.load_model(tmp_path / "warp.keras")
+    np.testing.assert_array_equal(loaded(inputs)["frontal"], network(inputs)["frontal"])

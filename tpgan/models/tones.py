@@ -1,0 +1,44 @@
+"""Colours relative to the skin's, so that dark and light faces look alike to a network."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from data_pipeline.alignment import SIZE
+from tpgan.models.layers import Exact, Tensor, register
+
+# Broadcasting over whole rows is several times faster on a CPU than over three channels.
+ROWS, IMAGES = (-1, SIZE, SIZE * 3), (-1, SIZE, SIZE, 3)
+
+
+def tone_of(images: Tensor) -> Tensor:
+    """The mean colour of the near cheek, as [B, 3]."""
+    return tf.reduce_mean(images[:, 48:80, 36:60], (1, 2))
+
+
+def as_row(colours: Tensor) -> Tensor:
+    return tf.tile(colours, (1, SIZE))[:, None]
+
+
+def _contrast(tone: Tensor) -> Tensor:
+    return tf.reduce_mean(tone, 1)[:, None, None] / 2 + 0.08
+
+
+def relative(images: Tensor, tone: Tensor) -> Tensor:
+    return tf.reshape((tf.reshape(images, ROWS) - as_row(tone)) / _contrast(tone), IMAGES)
+
+
+@register
+class Relative(Exact):
+    def call(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        tone = tone_of(images)
+        return relative(images, tone), tone
+
+
+@register
+class Absolute(Exact):
+    """Undoes `Relative`."""
+
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
+        images, tone = inputs
+        return tf.reshape(tf.reshape(images, ROWS) * _contrast(tone) + as_row(tone), IMAGES)

@@ -1,0 +1,132 @@
+"""The warping generator's layers. They work in float32, on faces whose nose points right."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from data_pipeline.alignment import SIZE
+from data_pipeline.geometry import pixel_grid, plain_head
+from tpgan.models.layers import Exact, Tensor, register
+from tpgan.models.tones import IMAGES, ROWS, as_row
+
+
+def _ramp(x: Tensor, zero: float, one: float) -> Tensor:
+    return tf.clip_by_value((x - zero) / (one - zero), 0, 1)
+
+
+def _enlarge(planes: Tensor, size: int) -> Tensor:
+    """Bilinear, on [..., n, n]. Matrix products have a fast gradient on every device."""
+    count = planes.shape[-1]
+    places = np.clip((np.arange(size) + 0.5) * count / size - 0.5, 0, count - 1)
+    weights = np.maximum(1 - abs(places[:, None] - np.arange(count)), 0).astype(np.float32)
+    rows = tf.matmul(tf.reshape(planes, (-1, count)), weights, transpose_b=True)
+    return tf.reshape(weights @ tf.reshape(rows, (-1, count, size)), (-1, size, size))
+
+
+def _for_each_colour(plane: Tensor) -> Tensor:
+    """A product, because broadcasting over three channels is several times slower on a CPU."""
+    shape = (-1, *plane.shape[1:3], 3)
+    return tf.reshape(tf.reshape(plane, (-1, 1)) @ tf.ones((1, 3)), shape)
+
+
+@register
+class Pose(Exact):
+    """From landmarks: the yaw in radians, and the effort, which is 0 for a frontal and soon 1."""
+
+    def call(self, landmarks: Tensor) -> tuple[Tensor, Tensor]:
+        # Trained weights depend on these constants, so they do not follow `estimate_yaw`'s.
+        left_eye, right_eye, nose, *mouth = tf.unstack(landmarks[..., 0], axis=1)
+        offset = nose - (left_eye + right_eye + sum(mouth)) / 4
+        yaw = tf.atan2(offset / 18, tf.maximum(right_eye - left_eye - 3, 1e-3) / 41)[:, None, None]
+        return yaw, _ramp(yaw, np.radians(7), np.radians(17))
+
+
+@register
+class Guides(Exact):
+    """Planes that tell a convolution where it is, the pose and the skin's tone."""
+
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
+        features, yaw, tone = inputs
+        size = features.shape[1]
+        places = pixel_grid(size) / (size - 1) * 2 - 1
+        places = np.concatenate([places, *(np.cos(k * np.pi * places) for k in (1, 2, 4))], -1)
+        values = tf.concat([yaw[:, 0] * 2 - 1.7, tone * 4 - 2], 1)
+        planes = tf.tile(values[:, None, None], (1, size, size, 1))
+        return tf.concat([planes, tf.tile(places[None], (tf.shape(tone)[0], 1, 1, 1))], -1)
+
+
+@register
+class Turn(Exact):
+    """Samples the photo where a plain head, turned by the yaw, shows each frontal pixel.
+
+    A fourth input, a coarse flow in eighths of the image, corrects those places.
+    """
+
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
+        image, yaw, effort, *flow = inputs
+        size = image.shape[1]
+        across, depth = plain_head(size)
+        move = (tf.cos(yaw) - 1) * across + tf.sin(yaw) * depth
+        moves = [move, tf.zeros_like(move)]
+        for correction in flow:
+            planes = tf.unstack(correction * (size / 8), axis=-1)
+            moves = [a + _enlarge(b, size) for a, b in zip(moves, planes, strict=True)]
+        columns, rows = np.moveaxis(pixel_grid(size), -1, 0)
+        return sample(image, columns + effort * moves[0], rows + effort * moves[1])
+
+
+def sample(images: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """Bilinear, repeating the border. Only the places have a gradient."""
+    size = images.shape[1]
+    x, y = (tf.clip_by_value(values, 0, size - 1.001) for values in (x, y))
+    left, top = (tf.stop_gradient(tf.floor(values)) for values in (x, y))
+    first = tf.range(tf.shape(images)[0])[:, None, None] * size**2
+    corner, colours = first + tf.cast(top * size + left, tf.int32), tf.reshape(images, (-1, 3))
+    a, b, c, d = (
+        tf.stop_gradient(tf.gather(colours, corner + step)) for step in (0, 1, size, size + 1)
+    )
+    right, down = _for_each_colour(x - left), _for_each_colour(y - top)
+    return a + right * (b - a) + down * (c - a + right * (a - b - c + d))
+
+
+@register
+class Mirror(Exact):
+    """Fills the hidden half from the visible one, as far as the yaw and a coarse map say."""
+
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
+        image, yaw, effort, hidden = inputs
+        size = image.shape[1]
+        logits = 12 * (yaw - np.radians(27)) + 4 * _enlarge(hidden[..., 0], size)
+        far_side = _ramp((np.arange(size, dtype=np.float32) + 0.5) / size, 0.47, 0.53)
+        share = _for_each_colour(tf.sigmoid(logits) * effort * far_side)
+        return image + share * (tf.reverse(image, [2]) - image)
+
+
+@register
+class Backdrop(Exact):
+    """The background's colour: a mean of the photo, weighted by a coarse map of attention."""
+
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
+        image, attention = inputs
+        size = attention.shape[1]
+        ahead = np.linspace(0, 8, size, dtype=np.float32)  # the face looks at the background
+        weights = tf.nn.softmax(tf.reshape(4 * attention[..., 0] + ahead, (-1, 1, size**2)))
+        step = image.shape[1] // size
+        colours = tf.nn.avg_pool2d(image, step, step, "VALID")
+        return (weights @ tf.reshape(colours, (-1, size**2, 3)))[:, 0]
+
+
+@register
+class Retouch(Exact):
+    """Fades the warped photo, adds paint, and lays the background's colour around the head."""
+
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
+        image, yaw, maps, paint, backdrop = inputs
+        fade, outside = (_enlarge(x, SIZE) for x in tf.unstack(maps, axis=-1))
+        across, _ = plain_head(SIZE)
+        outside = _for_each_colour(tf.sigmoid(4 * outside + np.maximum(abs(across) - 50, -25) / 4))
+        head = image + paint - _for_each_colour(fade) * image
+        wall = tf.reshape(tf.tile(as_row(backdrop), (1, SIZE, 1)), IMAGES)
+        change = tf.reshape(head + outside * (wall - head) - image, ROWS)
+        return image + tf.reshape(_ramp(yaw, np.radians(7), np.radians(22)) * change, IMAGES)
