@@ -50,9 +50,21 @@ def test_an_untrained_generator_already_brings_the_face_nearer_to_its_frontal(ya
     assert errors[0] < 0.6 * errors[1]
 
 
-def test_it_survives_keras_saving(tmp_path):
+@pytest.fixture(scope="module")
+def network():
     network = models.build_warp_generator(2)
     network.set_weights([RANDOM.normal(0, 0.05, x.shape) for x in network.weights])
+    return network
+
+
+@pytest.mark.parametrize(("yaw", "changes"), [(0, False), (8, False), (25, True)])
+def test_whatever_the_weights_a_frontal_is_left_alone(network, yaw, changes):
+    image, points = alignment.align(Head(1).draw(yaw), Head(1).landmarks(yaw))
+    output = network({"image": image[None] / np.float32(255), "landmarks": points[None]})
+    assert (difference(output["frontal"][0] * 255, image).max() > 0.5) == changes
+
+
+def test_it_survives_keras_saving(network, tmp_path):
     network.save(tmp_path / "warp.keras")
     image, points = alignment.align(Head(1).draw(50), Head(1).landmarks(50))
     inputs = {"image": image[None] / np.float32(255), "landmarks": points[None]}

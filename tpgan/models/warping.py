@@ -34,11 +34,13 @@ def _for_each_colour(plane: Tensor) -> Tensor:
 class Pose(Exact):
     """From landmarks: the yaw in radians, and the effort, which is 0 for a frontal and soon 1."""
 
-    def call(self, landmarks: Tensor) -> tuple[Tensor, Tensor]:
+    def call(self, landmarks: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
         # Trained weights depend on these constants, so they do not follow `estimate_yaw`'s.
         left_eye, right_eye, nose, *mouth = tf.unstack(landmarks[..., 0], axis=1)
         offset = nose - (left_eye + right_eye + sum(mouth)) / 4
         yaw = tf.atan2(offset / 18, tf.maximum(right_eye - left_eye - 3, 1e-3) / 41)[:, None, None]
+        if not training:  # so slight a turn gains less than the half-made outline costs
+            yaw = tf.where(yaw < np.radians(15), 0.0, yaw)
         return yaw, _ramp(yaw, np.radians(7), np.radians(17))
 
 
