@@ -17,7 +17,11 @@ setup(
     packages=[*find_packages(include=["tpgan*", "data_pipeline*"]), "tpgan.flags"],
     # The flag files travel with the package, so that --flagfile=flags/demo.cfg works anywhere.
     package_dir={"tpgan.flags": "flags"},
-    package_data={"tpgan.flags": ["*.cfg", "*/*.cfg"], "tpgan.evaluation": ["*.html"]},
+    package_data={
+        "tpgan": ["bundled/*"],
+        "tpgan.flags": ["*.cfg", "*/*.cfg"],
+        "tpgan.evaluation": ["*.html"],
+    },
     install_requires=RUNNING.split(),
     extras_require={
         "torch": ["torch>=2.6"],

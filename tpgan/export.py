@@ -1,6 +1,6 @@
 """Writes a model as the next version of a SavedModel for TF Serving.
 
-python -m tpgan.export --model=runs/london --output=exports/tpgan
+python -m tpgan.export --output=exports/tpgan
 """
 
 import dataclasses
@@ -12,7 +12,7 @@ from tpgan import cli, flag_parsing, model_file
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ExportConfig(Options):
-    model: str = option("", "A run folder or an export.")
+    model: str = option(model_file.BUNDLED, "A run folder or an export.")
     output: str = option("", "The folder of versions, which TF Serving calls the base path.")
     precision: str = option(
         "float32",

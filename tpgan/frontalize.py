@@ -1,6 +1,6 @@
 """Turns the faces in photos to the front. Writes a PNG per face, and results.csv.
 
-python -m tpgan.frontalize --model=runs/london PHOTO_OR_FOLDER...
+python -m tpgan.frontalize PHOTO_OR_FOLDER...
 """
 
 import dataclasses
@@ -20,7 +20,7 @@ _REASONS_SHOWN = 20
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FrontalizeConfig(Options):
-    model: str = option("", "A run folder or an export.")
+    model: str = option(model_file.BUNDLED, "A run folder or an export.")
     output: str = option("frontal", "The folder to write to.")
     overwrite: bool = option(False, "Replace earlier results instead of numbering the new ones.")
     sheet: bool = option(False, f"Also draw the first {collection.SHEET_FACES} before and after.")

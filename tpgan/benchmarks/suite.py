@@ -16,7 +16,7 @@ import matplotlib
 from PIL import Image
 
 from data_pipeline import images
-from tpgan import cli
+from tpgan import cli, model_file
 
 TRAINING: dict[str, dict[str, Any]] = {
     "official": {"method": "tpgan", "architecture": "official"},
@@ -24,7 +24,7 @@ TRAINING: dict[str, dict[str, Any]] = {
     "narrow": {"method": "tpgan", "width": 16},
     "pairwise": {"method": "pairwise"},
 }
-GROUPS = (*TRAINING, "inference", "photo", "start", "input")
+GROUPS = (*TRAINING, "inference", "bundled", "photo", "start", "input")
 _NARROW, _FULL = 16, 64
 
 
@@ -45,6 +45,12 @@ def _measure(name: str, arguments: tuple, tuned: bool) -> tuple[dict[str, float]
     seconds = getattr(timings, name)(*arguments)
     unit = 1 if sys.platform == "darwin" else 1024
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def _precisions() -> list[str]:
+    from tpgan.hardware import choose_precision
+
+    return list(dict.fromkeys(["float32", choose_precision("auto")]))
 
 
 class Suite:
@@ -85,10 +91,6 @@ class Suite:
             )
             self._python("-m", "tpgan.prepare", *flags)
 
-    def _need_narrow_model(self) -> None:
-        if not (self._work / f"{_NARROW}.npz").exists():
-            self._apart("plain_inference", _NARROW)
-
     def run(self, group: str) -> Iterator[Result]:
         self._need_data(256 if group == "pairwise" else 128)
         return self._training(group) if group in TRAINING else getattr(self, f"_{group}")()
@@ -99,18 +101,21 @@ class Suite:
         yield Result(f"training step, {name}", ours[""], plain[""], peak, plain_peak)
 
     def _inference(self) -> Iterator[Result]:
-        from tpgan.hardware import choose_precision
-
         for width in (_FULL, _NARROW):
             plain, plain_peak = self._apart("plain_inference", width)
-            for precision in dict.fromkeys(["float32", choose_precision("auto")]):
-                ours, peak = self._apart("inference", width, precision)
+            for precision in _precisions():
+                ours, peak = self._apart("inference", self._work / f"{width}.npz", precision)
                 for name, seconds in ours.items():
                     label = f"generator, width {width}, {precision}, {name}"
                     yield Result(label, seconds, plain[name.partition(",")[0]], peak, plain_peak)
 
+    def _bundled(self) -> Iterator[Result]:
+        for precision in _precisions():
+            ours, peak = self._apart("inference", model_file.INSTALLED, precision)
+            for name, seconds in ours.items():
+                yield Result(f"bundled model, {precision}, {name}", seconds, peak_gb=peak)
+
     def _photo(self) -> Iterator[Result]:
-        self._need_narrow_model()
         plain, plain_peak = self._apart("mtcnn_detection")
         ours, peak = self._apart("photo_to_frontal")
         for name, seconds in ours.items():
@@ -119,8 +124,7 @@ class Suite:
         yield Result("a photo of a folder, 675 px", ours[""], plain["675 px"], peak)
 
     def _start(self) -> Iterator[Result]:
-        self._need_narrow_model()
-        frontalize = "-m", "tpgan.frontalize", f"--model={_NARROW}.npz", "photos/675 px.jpg"
+        frontalize = "-m", "tpgan.frontalize", "photos/675 px.jpg"
         ours, bare = (
             min(self._python(*x) for _ in range(3))
             for x in (frontalize, ("-c", "import tensorflow"))

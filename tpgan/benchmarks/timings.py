@@ -68,8 +68,8 @@ def plain_inference(work: Path, width: int) -> Seconds:
     return _by_batch(work, "", lambda *faces: frontalize(*faces).numpy())
 
 
-def inference(work: Path, width: int, precision: str) -> Seconds:
-    model = Frontalizer.load(work / f"{width}.npz", precision)
+def inference(work: Path, path: Path, precision: str) -> Seconds:
+    model = Frontalizer.load(path, precision)
     served = tf.saved_model.load(serving.export(model, work / "exports")).signatures
     return _by_batch(work, ", Python", model.frontalize_aligned) | _by_batch(
         work,
@@ -91,17 +91,14 @@ def mtcnn_detection(work: Path) -> Seconds:
 
 
 def photo_to_frontal(work: Path) -> Seconds:
-    model = Frontalizer.load(work / "16.npz")
+    model = Frontalizer.load()
     return {
         path.stem: _median(model.frontalize, path) for path in sorted((work / "photos").iterdir())
     }
 
 
 def folder(work: Path) -> Seconds:
-    model, photos = (
-        Frontalizer.load(work / "16.npz"),
-        dict.fromkeys(images.walk(work / "folder"), Path()),
-    )
+    model, photos = Frontalizer.load(), dict.fromkeys(images.walk(work / "folder"), Path())
 
     def frontalize() -> None:
         output = collection.OutputFolder(work / "frontal", True, [])

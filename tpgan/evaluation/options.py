@@ -11,7 +11,9 @@ from tpgan import model_file
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class BenchConfig(Options):
-    model: tuple[str, ...] = option((), "A run folder or an export; repeat it to compare several.")
+    model: tuple[str, ...] = option(
+        (model_file.BUNDLED,), "A run folder or an export; repeat it to compare several."
+    )
     data_dir: tuple[str, ...] = option((), "The folder of prepared data; repeat it for several.")
     split: str = option("test", "The held-out people to use.", choices=("test", "validation"))
     min_yaw: float = option(0.0, "Use views turned at least this far.", within=(0, 120))

@@ -38,8 +38,13 @@ class Frontalizer:
         precision: str = "float32",
         detector: str = "auto",
     ) -> "Frontalizer":
-        """The model of a run folder or an export. `precision="auto"` trades exactness for speed."""
-        return cls(model_file.find(path), precision, detector)
+        """The model of a run folder or an export, or else the bundled one.
+
+        `precision="auto"` trades exactness for speed.
+        """
+        return cls(
+            model_file.find(model_file.INSTALLED if path is None else path), precision, detector
+        )
 
     def frontalize(self, photo: PhotoLike, landmarks: LandmarksLike | None = None) -> np.ndarray:
         """The largest face of a file or an RGB array, seen from the front, as RGB uint8."""
