@@ -1,6 +1,6 @@
 """Scores models on held-out people. Writes results.json, report.html and probes.csv.
 
-python -m tpgan.evaluate --model=runs/london --data_dir=data/london_128
+python -m tpgan.evaluate --data_dir=data/london_128
 """
 
 import dataclasses

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import skimage.data
 import tensorflow as tf
-from support import ROOT, command, difference, tiny
+from support import FIXTURES, ROOT, command, difference, tiny
 
 import tpgan
 from data_pipeline import alignment, images
@@ -35,6 +35,12 @@ def test_it_is_small_and_is_what_its_flag_file_trains(model):
     assert (description.shape, description.step) == (config.shape, config.steps)
     assert description.trained_against == ["dlib"]
     assert model_file.INSTALLED.stat().st_size < 15e6
+
+
+def test_stored_weights_keep_their_meaning(model):
+    """The warping layers' constants are part of the format."""
+    output = model.frontalize_aligned(*(x[None] for x in turned_head(40)))[0]
+    assert difference(output, images.read_image(FIXTURES / "format1/bundled.png")).max() <= 2
 
 
 def test_the_command_needs_no_flag_and_leaves_a_frontal_nearly_unchanged(tmp_path):
