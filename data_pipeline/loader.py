@@ -78,7 +78,7 @@ class Loader:
     def _varied(
         self, faces: dict[str, Faces], samples: Samples, number: tf.Tensor, seed: tf.Tensor
     ) -> dict[str, Faces]:
-        """Morphs and restages a sample, in OpenCV. Its own person stays the larger part of it."""
+        """Morphs and restages a sample, in OpenCV. On average its own person is most of it."""
         poses = self._poses[next(iter(samples.roles.values()))]
         by_pose = np.argsort(poses, stable=True)
         ends = [np.searchsorted(poses[by_pose], poses, side) for side in ("left", "right")]

@@ -42,7 +42,7 @@ class TrainConfig(SourceConfig):
     augment: bool = option(False, "Jitter colours, position and landmarks.")
     seed: int = option(0, "Decides the first weights, data order and noise.", within=(0, 2**31 - 1))
 
-    optimizer: str = option("adam", "muon learns more in a short run.", choices=("adam", "muon"))
+    optimizer: str = option("adam", "muon updates the wide kernels only.", choices=("adam", "muon"))
     learning_rate: float = option(1e-4, "Adam's rate.", within=(1e-12, 1))
     beta_1: float = option(0.9, "Adam's first decay.", within=_FRACTION)
     beta_2: float = option(0.999, "Adam's second decay.", within=_FRACTION)

@@ -31,7 +31,7 @@ def draw_scenes(wall: np.ndarray, yaw: float, random: Generator) -> list[np.ndar
 
 
 def _scene(size: int, random: Generator) -> np.ndarray:
-    """Clouds, bars and discs, around one colour."""
+    """Clouds and bars, around one colour."""
 
     def colour(around: float | np.ndarray, spread: float) -> np.ndarray:
         return np.clip(around + spread * (random.normal() + 0.45 * random.normal(size=3)), 0, 1)

@@ -7,7 +7,7 @@ import tensorflow as tf
 from data_pipeline.alignment import SIZE
 from tpgan.models.layers import Exact, Tensor, register
 
-# Broadcasting over whole rows is several times faster on a CPU than over three channels.
+# Arithmetic is on whole rows, which spares a CPU from broadcasting over three channels.
 ROWS, IMAGES = (-1, SIZE, SIZE * 3), (-1, SIZE, SIZE, 3)
 
 

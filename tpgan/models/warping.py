@@ -25,7 +25,7 @@ def _enlarge(planes: Tensor, size: int) -> Tensor:
 
 
 def _for_each_colour(plane: Tensor) -> Tensor:
-    """A product, because broadcasting over three channels is several times slower on a CPU."""
+    """A product, which spares a CPU from broadcasting over three channels."""
     shape = (-1, *plane.shape[1:3], 3)
     return tf.reshape(tf.reshape(plane, (-1, 1)) @ tf.ones((1, 3)), shape)
 
