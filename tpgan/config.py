@@ -139,6 +139,11 @@ class WarpConfig(IdentityGanConfig):
     warp_weight: float = _weight(0.3, "L1 on the warped photo, before it is retouched")
     perceptual_weight: float = _weight(1.0, "L1 on dlib's early layers")
 
+    @property
+    def uses_identity_network(self) -> bool:
+        """The perceptual loss and the discriminator need it even without the identity loss."""
+        return self.identity_network != "none"
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class UnetConfig(GanConfig):

@@ -75,6 +75,12 @@ def test_warp_terms_with_dlib(heads, shared):
         assert moved[f"{name}/kernel"] > 1e-4
 
 
+def test_warp_keeps_its_perceptual_loss_without_the_identity_loss(heads, shared):
+    terms, _ = step(*setup("warp", heads, identity_network="dlib", identity_preserving_weight=0))
+    assert "perceptual" in terms
+    assert "identity_preserving" not in terms
+
+
 def test_tpgan_terms_on_a_mirrored_batch(heads):
     trainer, raw, _ = setup("tpgan", heads, batch_size=8, min_yaw=15)
     batch = trainer.arrange(raw)
