@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, SHARED, tiny
 
-from data_pipeline import builder
+from data_pipeline.records import builder
 from data_pipeline.sources.listing import SourceConfig
 from tpgan import cli
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from data_pipeline.heads import Head
+from data_pipeline.sources.heads import Head
 from tpgan.config import CONFIGS
 
 ROOT = Path(__file__).parent.parent

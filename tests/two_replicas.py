@@ -7,9 +7,9 @@ import pytest
 import tensorflow as tf
 from support import tiny
 
-from data_pipeline.dataset import Dataset
 from data_pipeline.errors import InputError
-from data_pipeline.loader import Loader
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Loader
 from tpgan import weights
 from tpgan.config import METHODS
 from tpgan.models.fused import BatchNorm

@@ -10,9 +10,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from data_pipeline import files, parallel
+from data_pipeline import parallel
 from data_pipeline.errors import InputError
 from data_pipeline.options import Options, option
+from data_pipeline.storage import files
 from tpgan import cli, flag_parsing, recognizers
 from tpgan.benchmarks.suite import GROUPS, Result, Suite
 

@@ -6,9 +6,9 @@ python -m tpgan.evaluate --data_dir=data/london_128
 import dataclasses
 from pathlib import Path
 
-from data_pipeline import files
 from data_pipeline.errors import InputError
 from data_pipeline.options import option
+from data_pipeline.storage import files
 from tpgan import cli, flag_parsing, recognizers
 from tpgan.evaluation.options import BenchConfig
 

@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 from absl import flags
 
-from data_pipeline import tables
 from data_pipeline.errors import InputError
 from data_pipeline.options import Options
+from data_pipeline.reading import tables
 
 Config = TypeVar("Config", bound=Options)
 _DEFINE: dict[object, Callable] = {

@@ -7,10 +7,10 @@ import dataclasses
 import sys
 from pathlib import Path
 
-from data_pipeline.detection import DETECTORS, load_detector
 from data_pipeline.errors import InputError
-from data_pipeline.landmark_files import LandmarkFiles
+from data_pipeline.faces.detection import DETECTORS, load_detector
 from data_pipeline.options import Options, option
+from data_pipeline.reading.landmark_files import LandmarkFiles
 from tpgan import cli, flag_parsing, model_file
 from tpgan.config import PRECISIONS
 from tpgan.inference import collection

@@ -6,8 +6,9 @@ python -m tpgan.prepare --source=folder --input=photos --data_dir=data/mine
 import dataclasses
 from pathlib import Path
 
-from data_pipeline import builder, sources
+from data_pipeline import sources
 from data_pipeline.options import option
+from data_pipeline.records import builder
 from data_pipeline.sources.listing import SourceConfig
 from tpgan import cli, flag_parsing
 

@@ -6,8 +6,8 @@ python -m tpgan.visualize --model=runs/london --data_dir=data/london_128 --figur
 import dataclasses
 from pathlib import Path
 
-from data_pipeline import images
 from data_pipeline.options import option
+from data_pipeline.reading import images
 from tpgan import cli, flag_parsing, recognizers
 from tpgan.evaluation.options import BenchConfig
 

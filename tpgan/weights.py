@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from data_pipeline import files
 from data_pipeline.errors import InputError
+from data_pipeline.storage import files
 
 Arrays = dict[str, np.ndarray]
 

@@ -4,7 +4,7 @@ import importlib
 from pathlib import Path
 
 from data_pipeline.errors import InputError, PhotoError
-from data_pipeline.landmark_files import LandmarkFiles
+from data_pipeline.reading.landmark_files import LandmarkFiles
 from data_pipeline.sources.listing import Listing, SourceConfig, split_by_person
 
 _WHERE_FROM = {

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline import tables
 from data_pipeline.errors import InputError
+from data_pipeline.reading import tables
 from data_pipeline.sources.listing import Listing, Photo, SourceConfig, gender_of
 
 _FEATURES = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")

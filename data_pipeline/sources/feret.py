@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline import images
+from data_pipeline.reading import images
 from data_pipeline.sources.listing import Listing, Photo, SourceConfig, Target, gender_of
 
 # FERET's own angles, positive to the image's left.

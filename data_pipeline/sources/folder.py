@@ -4,7 +4,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from data_pipeline import images
+from data_pipeline.reading import images
 from data_pipeline.sources.listing import Listing, Photo, SourceConfig, Target
 
 _NUMBERED = re.compile(r"(.+?)[ _-]+\(?\d+\)?")

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline import images
-from data_pipeline.detection import DETECTORS
+from data_pipeline.faces.detection import DETECTORS
 from data_pipeline.options import Options, option
+from data_pipeline.reading import images
 
 SOURCES = ("multipie", "feret", "caspeal", "london", "pointing04", "folder", "csv", "synthetic")
 SPLITS = ("train", "validation", "test")

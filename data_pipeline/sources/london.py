@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from data_pipeline import tables
+from data_pipeline.reading import tables
 from data_pipeline.sources.listing import Listing, Photo, SourceConfig, Target, gender_of
 
 TEST = (5, 11, 18, 26, 33, 41, 62, 70, 90, 99, 105, 117, 123, 129, 136, 143)

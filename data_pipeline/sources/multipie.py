@@ -4,7 +4,7 @@ import collections
 from pathlib import Path
 
 from data_pipeline.errors import InputError
-from data_pipeline.landmark_files import LandmarkFiles
+from data_pipeline.reading.landmark_files import LandmarkFiles
 from data_pipeline.sources.listing import Listing, Photo, SourceConfig, Target
 
 CAMERAS = (

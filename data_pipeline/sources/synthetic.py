@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.heads import Head
+from data_pipeline.sources.heads import Head
 from data_pipeline.sources.listing import Listing, Photo, SourceConfig
 
 YAWS = (-90, -60, -30, 0, 30, 60, 90)

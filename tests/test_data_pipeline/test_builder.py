@@ -4,12 +4,13 @@ import tensorflow_datasets as tfds
 from PIL import Image
 from support import csv_rows, save_head
 
-from data_pipeline import builder, files
-from data_pipeline.dataset import Dataset
-from data_pipeline.detection.base import Detection
 from data_pipeline.errors import InputError
-from data_pipeline.heads import Head
+from data_pipeline.faces.detection.base import Detection
+from data_pipeline.records import builder
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.sources.heads import Head
 from data_pipeline.sources.listing import SourceConfig
+from data_pipeline.storage import files
 
 
 @pytest.fixture

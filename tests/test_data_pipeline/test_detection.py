@@ -4,11 +4,12 @@ import pytest
 import skimage.data
 from support import csv_rows, difference
 
-from data_pipeline import alignment, detection, images
-from data_pipeline.downloads import Weights
 from data_pipeline.errors import InputError
+from data_pipeline.faces import alignment, detection
 from data_pipeline.parallel import ordered_map
+from data_pipeline.reading import images
 from data_pipeline.sources.london import TEST
+from data_pipeline.storage.downloads import Weights
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from data_pipeline.downloads import Weights
 from data_pipeline.errors import InputError
+from data_pipeline.storage.downloads import Weights
 
 HASH = hashlib.sha256(b"weights").hexdigest()
 

@@ -4,9 +4,10 @@ import skimage.transform
 import tensorflow as tf
 from support import difference
 
-from data_pipeline import alignment, augmentation, geometry
-from data_pipeline.geometry import PATCHES, Faces
-from data_pipeline.heads import Head
+from data_pipeline.augmentation import jitter
+from data_pipeline.faces import alignment, geometry
+from data_pipeline.faces.geometry import PATCHES, Faces
+from data_pipeline.sources.heads import Head
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -82,7 +83,7 @@ def test_augmented_landmarks_follow_their_pixels(seed):
     image = np.zeros((128, 128, 3), np.uint8)
     image[19:22, 99:102] = 255
     face = Faces(tf.constant(image), tf.constant([[100.0, 20.0]] * 5))
-    result = augmentation.augment({"side": face, "frontal": face}, tf.constant([seed, 0], tf.int64))
+    result = jitter.jitter({"side": face, "frontal": face}, tf.constant([seed, 0], tf.int64))
     spot = np.argwhere(result["side"].images[..., 0] > 100).mean(0)[::-1]
     assert difference(result["side"].landmarks, spot).max() < 1.7
     np.testing.assert_array_equal(result["frontal"].landmarks, face.landmarks)

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 from support import difference, touch
 
-from data_pipeline import images
 from data_pipeline.errors import InputError, PhotoError
-from data_pipeline.heads import Head
+from data_pipeline.reading import images
+from data_pipeline.sources.heads import Head
 
 CLEAN = Head(0).draw(30)[:, :140]
 

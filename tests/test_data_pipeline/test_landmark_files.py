@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from support import touch
 
-from data_pipeline import landmark_files
 from data_pipeline.errors import InputError, PhotoError
-from data_pipeline.landmark_files import LandmarkFiles
+from data_pipeline.reading import landmark_files
+from data_pipeline.reading.landmark_files import LandmarkFiles
 
 POINTS = np.array([[42.5, 40], [85, 40], [63, 63], [46, 87], [81, 88]])
 IMAGE = np.zeros((128, 128, 3), np.uint8)

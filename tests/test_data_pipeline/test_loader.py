@@ -3,11 +3,12 @@ import pytest
 import tensorflow as tf
 from support import difference, save_head
 
-from data_pipeline import alignment, builder
-from data_pipeline.dataset import Dataset
 from data_pipeline.errors import InputError
-from data_pipeline.heads import Head
-from data_pipeline.loader import Loader, Samples
+from data_pipeline.faces import alignment
+from data_pipeline.records import builder
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Loader, Samples
+from data_pipeline.sources.heads import Head
 from data_pipeline.sources.listing import SourceConfig
 
 

@@ -9,8 +9,9 @@ import tensorflow as tf
 from support import FIXTURES, ROOT, command, difference, tiny
 
 import tpgan
-from data_pipeline import alignment, images
-from data_pipeline.heads import Head
+from data_pipeline.faces import alignment
+from data_pipeline.reading import images
+from data_pipeline.sources.heads import Head
 from tpgan import export, model_file
 from tpgan.evaluation import metrics
 from tpgan.recognizers import load_recognizer

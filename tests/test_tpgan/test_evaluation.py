@@ -6,10 +6,11 @@ import pytest
 import skimage.metrics
 from support import csv_rows, save_head, tiny
 
-from data_pipeline import builder, images
-from data_pipeline.dataset import Dataset
 from data_pipeline.errors import InputError
-from data_pipeline.loader import Loader
+from data_pipeline.reading import images
+from data_pipeline.records import builder
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Loader
 from data_pipeline.sources import multipie
 from data_pipeline.sources.listing import SourceConfig
 from tpgan import Frontalizer, evaluate, visualize

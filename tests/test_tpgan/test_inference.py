@@ -4,11 +4,12 @@ import tensorflow as tf
 from support import csv_rows, difference, save_head
 
 import tpgan
-from data_pipeline import geometry, images
-from data_pipeline.dataset import Dataset
-from data_pipeline.geometry import Faces
-from data_pipeline.heads import Head
-from data_pipeline.loader import Loader
+from data_pipeline.faces import geometry
+from data_pipeline.faces.geometry import Faces
+from data_pipeline.reading import images
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Loader
+from data_pipeline.sources.heads import Head
 from tpgan import frontalize
 from tpgan.inference import graph
 

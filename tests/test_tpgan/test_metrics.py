@@ -5,7 +5,7 @@ import scipy.ndimage
 import scipy.spatial
 import skimage.metrics
 
-from data_pipeline.heads import Head
+from data_pipeline.sources.heads import Head
 from tpgan.evaluation import metrics
 
 SIDES, FRONTS = (np.array([Head(n).draw(yaw)[:128, :128] for n in range(3)]) for yaw in (60, 0))

@@ -5,8 +5,8 @@ import pytest
 import skimage.data
 import tensorflow as tf
 
-from data_pipeline import alignment
 from data_pipeline.errors import InputError
+from data_pipeline.faces import alignment
 from tpgan import align_faces
 from tpgan.evaluation import metrics
 from tpgan.recognizers import load_recognizer

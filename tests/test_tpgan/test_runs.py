@@ -15,10 +15,10 @@ import pytest
 import tensorflow as tf
 from support import FIXTURES, as_flags, difference, tiny
 
-from data_pipeline import builder
-from data_pipeline.dataset import Dataset
 from data_pipeline.errors import InputError
-from data_pipeline.loader import Loader
+from data_pipeline.records import builder
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Loader
 from data_pipeline.sources.listing import SourceConfig
 from tpgan import Frontalizer, losses, model_file, weights
 from tpgan.runs import Run

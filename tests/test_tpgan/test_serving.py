@@ -13,9 +13,9 @@ from support import ROOT, difference
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import tpgan
-from data_pipeline import images
-from data_pipeline.dataset import Dataset
-from data_pipeline.loader import Loader
+from data_pipeline.reading import images
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Loader
 from tpgan import export
 from tpgan.inference import serving
 

@@ -9,8 +9,8 @@ import pytest
 import tensorflow as tf
 from support import ROOT, tiny
 
-from data_pipeline.dataset import Dataset
-from data_pipeline.loader import Loader
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Loader
 from tpgan import weights
 from tpgan.benchmarks import plain
 from tpgan.runs import Run

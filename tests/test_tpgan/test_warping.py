@@ -7,8 +7,8 @@ import scipy.ndimage
 import tensorflow as tf
 from support import difference
 
-from data_pipeline import alignment
-from data_pipeline.heads import Head
+from data_pipeline.faces import alignment
+from data_pipeline.sources.heads import Head
 from tpgan import models
 from tpgan.models import tones, warping
 from tpgan.models.layers import Double

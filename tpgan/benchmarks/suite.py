@@ -15,7 +15,7 @@ from typing import Any
 import matplotlib
 from PIL import Image
 
-from data_pipeline import images
+from data_pipeline.reading import images
 from tpgan import cli, model_file
 
 TRAINING: dict[str, dict[str, Any]] = {

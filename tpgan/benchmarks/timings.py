@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline import images
-from data_pipeline.dataset import Dataset
-from data_pipeline.landmark_files import LandmarkFiles
-from data_pipeline.loader import Loader
+from data_pipeline.reading import images
+from data_pipeline.reading.landmark_files import LandmarkFiles
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Loader
 from tpgan import hardware, model_file, weights
 from tpgan.benchmarks import plain
 from tpgan.config import CONFIGS, TpGanConfig

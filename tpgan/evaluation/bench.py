@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.dataset import Dataset
 from data_pipeline.errors import InputError
-from data_pipeline.loader import Loader
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Loader
 from tpgan import model_file
 from tpgan.evaluation.options import BenchConfig
 from tpgan.inference.frontalizer import Frontalizer

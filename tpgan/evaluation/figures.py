@@ -5,9 +5,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline import geometry, sheets
 from data_pipeline.errors import InputError
-from data_pipeline.loader import Loader
+from data_pipeline.faces import geometry, sheets
+from data_pipeline.records.loader import Loader
 from tpgan.evaluation.bench import RAW, Bench
 from tpgan.inference.graph import generator_inputs, to_bytes
 

@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.numpy
 import tensorflow as tf
 
-from data_pipeline.downloads import Weights
+from data_pipeline.storage.downloads import Weights
 
 WEIGHTS = Weights(
     "inception_v3.tv_in1k.safetensors",

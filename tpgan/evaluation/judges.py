@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.alignment import SIZE
+from data_pipeline.faces.alignment import SIZE
 from tpgan import model_file, weights
 from tpgan.evaluation import metrics
 from tpgan.evaluation.bench import RAW, Bench, Views

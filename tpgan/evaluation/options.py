@@ -3,9 +3,9 @@
 import dataclasses
 from pathlib import Path
 
-from data_pipeline.dataset import Dataset
 from data_pipeline.errors import InputError
 from data_pipeline.options import Options, option
+from data_pipeline.records.dataset import Dataset
 from tpgan import model_file
 
 

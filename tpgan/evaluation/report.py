@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from data_pipeline import images
+from data_pipeline.reading import images
 from tpgan.evaluation.bench import Bench
 from tpgan.evaluation.results import ALL
 

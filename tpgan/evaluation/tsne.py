@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from sklearn.manifold import TSNE
 
-from data_pipeline import files
 from data_pipeline.errors import InputError
+from data_pipeline.storage import files
 from tpgan.evaluation import metrics
 from tpgan.evaluation.bench import Bench
 from tpgan.recognizers.base import Recognizer

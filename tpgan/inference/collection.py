@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from tqdm import tqdm
 
-from data_pipeline import files, images, sheets
 from data_pipeline.errors import InputError, NoFaceError, PhotoError
-from data_pipeline.landmark_files import LandmarkFiles
+from data_pipeline.faces import sheets
 from data_pipeline.parallel import ordered_map
+from data_pipeline.reading import images
+from data_pipeline.reading.landmark_files import LandmarkFiles
+from data_pipeline.storage import files
 from tpgan.inference.faces import Face, align_faces
 
 if TYPE_CHECKING:

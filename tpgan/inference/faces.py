@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline import alignment, images, landmark_files
-from data_pipeline.detection import load_detector
-from data_pipeline.images import PhotoLike
+from data_pipeline.faces import alignment
+from data_pipeline.faces.detection import load_detector
+from data_pipeline.reading import images, landmark_files
+from data_pipeline.reading.images import PhotoLike
 
 LandmarksLike = np.ndarray | list | str | Path
 

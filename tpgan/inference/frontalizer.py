@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from data_pipeline.errors import InputError, NoFaceError
-from data_pipeline.images import PhotoLike
+from data_pipeline.reading.images import PhotoLike
 from tpgan import hardware, model_file, weights
 from tpgan.config import FRONTALIZERS, PRECISIONS
 from tpgan.inference import graph

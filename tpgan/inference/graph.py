@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import keras
 import tensorflow as tf
 
-from data_pipeline import geometry
-from data_pipeline.geometry import Faces
+from data_pipeline.faces import geometry
+from data_pipeline.faces.geometry import Faces
 
 Networks = Mapping[str, keras.Model]
 

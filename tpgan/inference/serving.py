@@ -7,9 +7,11 @@ import filelock
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline import alignment, files, images
 from data_pipeline.errors import InputError
-from data_pipeline.geometry import Faces
+from data_pipeline.faces import alignment
+from data_pipeline.faces.geometry import Faces
+from data_pipeline.reading import images
+from data_pipeline.storage import files
 from tpgan import model_file
 from tpgan.inference import graph
 from tpgan.inference.frontalizer import Frontalizer

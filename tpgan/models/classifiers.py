@@ -2,7 +2,7 @@
 
 import keras
 
-from data_pipeline.alignment import SIZE
+from data_pipeline.faces.alignment import SIZE
 from tpgan.models import global_pathway
 from tpgan.models.blocks import Blocks, dense, signed
 from tpgan.models.layers import NoiseDropout

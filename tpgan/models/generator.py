@@ -3,9 +3,9 @@
 import keras
 from keras import layers
 
-from data_pipeline.alignment import SIZE
 from data_pipeline.errors import InputError
-from data_pipeline.geometry import PATCHES
+from data_pipeline.faces.alignment import SIZE
+from data_pipeline.faces.geometry import PATCHES
 from tpgan.models import global_pathway
 from tpgan.models.blocks import Blocks, Norm, signed
 from tpgan.models.layers import Template, Tensor

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from data_pipeline.alignment import SIZE
-from data_pipeline.geometry import PATCHES
+from data_pipeline.faces.alignment import SIZE
+from data_pipeline.faces.geometry import PATCHES
 
 Tensor = Any
 register = keras.saving.register_keras_serializable("tpgan")

@@ -3,7 +3,7 @@
 import keras
 from keras import layers, ops
 
-from data_pipeline.alignment import SIZE
+from data_pipeline.faces.alignment import SIZE
 from tpgan.models.layers import MaxOut, Tensor
 
 _LUMA = (0.299, 0.587, 0.114)

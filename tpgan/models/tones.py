@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from data_pipeline.alignment import SIZE
+from data_pipeline.faces.alignment import SIZE
 from tpgan.models.layers import Exact, Tensor, register
 
 # Arithmetic is on whole rows, which spares a CPU from broadcasting over three channels.

@@ -6,7 +6,7 @@ It is in neither paper. What it copies it need not learn, so it generalises from
 import keras
 from keras import layers
 
-from data_pipeline.alignment import SIZE
+from data_pipeline.faces.alignment import SIZE
 from tpgan.models import tones, warping
 from tpgan.models.blocks import Blocks
 from tpgan.models.layers import Double, Tensor

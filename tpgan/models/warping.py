@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.alignment import SIZE
-from data_pipeline.geometry import pixel_grid, plain_head
+from data_pipeline.faces.alignment import SIZE
+from data_pipeline.faces.geometry import pixel_grid, plain_head
 from tpgan.models.layers import Exact, Tensor, register
 from tpgan.models.tones import IMAGES, ROWS, as_row
 

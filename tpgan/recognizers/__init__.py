@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from data_pipeline.downloads import Weights
 from data_pipeline.errors import InputError
+from data_pipeline.storage.downloads import Weights
 from tpgan.recognizers.base import Recognizer
 
 WEIGHTS = {
@@ -37,7 +37,11 @@ def locate(name: str, flag: str) -> Path:
 
 
 def load_recognizer(name: str, flag: str = "recognizer") -> Recognizer:
-    from tpgan.recognizers import dlib, hse, light_cnn  # these load TensorFlow
+    from tpgan.recognizers import (
+        dlib,  # these load TensorFlow
+        hse,  # these load TensorFlow
+        light_cnn,  # these load TensorFlow
+    )
 
     path, loaders = locate(name, flag), {"dlib": dlib.load, "hse": hse.load}
     return loaders[name](path) if name in loaders else light_cnn.load(path, flag)

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.alignment import EYE_CENTRE, EYES_TO_MOUTH, SIZE
+from data_pipeline.faces.alignment import EYE_CENTRE, EYES_TO_MOUTH, SIZE
 
 
 def reframe(faces: tf.Tensor, size: int, eye_row: float, mouth_row: float) -> tf.Tensor:

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.alignment import SIZE
 from data_pipeline.errors import InputError
+from data_pipeline.faces.alignment import SIZE
 from tpgan import model_file, weights
 from tpgan.models import build_light_cnn
 from tpgan.recognizers.base import Recognizer

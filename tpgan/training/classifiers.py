@@ -4,9 +4,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline import geometry
-from data_pipeline.dataset import Dataset
-from data_pipeline.loader import Batch, Samples
+from data_pipeline.faces import geometry
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Batch, Samples
 from tpgan import losses, models
 from tpgan.config import GenderConfig, LightCnnConfig
 from tpgan.models.classifiers import GENDERS

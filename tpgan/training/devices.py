@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import tensorflow as tf
 
 from data_pipeline.errors import InputError
-from data_pipeline.loader import Batch, Loader, Samples
+from data_pipeline.records.loader import Batch, Loader, Samples
 from tpgan.config import TrainConfig
 from tpgan.training.trainer import Terms, Trainer
 

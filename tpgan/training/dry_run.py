@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import keras
 
 from data_pipeline import sources
-from data_pipeline.dataset import Dataset
+from data_pipeline.records.dataset import Dataset
 from tpgan.config import TrainConfig
 from tpgan.runs import Run
 from tpgan.training import preflight, state

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 import keras
 import tensorflow as tf
 
-from data_pipeline import geometry
-from data_pipeline.geometry import Faces
-from data_pipeline.loader import Batch
+from data_pipeline.faces import geometry
+from data_pipeline.faces.geometry import Faces
+from data_pipeline.records.loader import Batch
 from tpgan import losses
 from tpgan.config import GanConfig
 from tpgan.training.trainer import Terms, Trainer

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from data_pipeline import builder
-from data_pipeline.dataset import Dataset
 from data_pipeline.errors import InputError
-from data_pipeline.loader import Loader
+from data_pipeline.records import builder
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Loader
 from tpgan import model_file, weights
 from tpgan.config import TrainConfig
 from tpgan.runs import Run

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from data_pipeline import sources
-from data_pipeline.dataset import DESCRIPTION, Dataset
 from data_pipeline.errors import InputError
+from data_pipeline.records.dataset import DESCRIPTION, Dataset
 from tpgan import model_file, recognizers
 from tpgan.config import IdentityGanConfig, TrainConfig
 from tpgan.runs import Run

@@ -6,9 +6,9 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from data_pipeline.dataset import Dataset
 from data_pipeline.errors import InputError
-from data_pipeline.loader import Samples
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Samples
 from tpgan import hardware, model_file, weights
 from tpgan.config import IdentityGanConfig, TrainConfig
 from tpgan.recognizers import light_cnn, load_recognizer

@@ -9,7 +9,8 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from data_pipeline import files, images
+from data_pipeline.reading import images
+from data_pipeline.storage import files
 from tpgan.config import TrainConfig
 from tpgan.runs import Run
 from tpgan.training.validation import Validation

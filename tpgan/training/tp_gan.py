@@ -5,9 +5,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from data_pipeline import geometry
-from data_pipeline.alignment import SIZE
-from data_pipeline.loader import Batch
+from data_pipeline.faces import geometry
+from data_pipeline.faces.alignment import SIZE
+from data_pipeline.records.loader import Batch
 from tpgan import losses, models
 from tpgan.config import TpGanConfig
 from tpgan.inference.graph import generator_inputs

@@ -8,8 +8,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.dataset import Dataset
-from data_pipeline.loader import Batch, Samples
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Batch, Samples
 from tpgan import weights
 from tpgan.config import TrainConfig
 from tpgan.models.methods import build_networks

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.dataset import Dataset
-from data_pipeline.loader import Batch, Samples
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Batch, Samples
 from tpgan import losses, models
 from tpgan.config import CycleGanConfig, PairwiseConfig, Pix2PixConfig, UnetConfig
 from tpgan.training.gan import Contest, Gan, LazyTerms

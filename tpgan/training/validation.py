@@ -3,10 +3,10 @@
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline import geometry, sheets
-from data_pipeline.dataset import Dataset
-from data_pipeline.geometry import Faces
-from data_pipeline.loader import Loader
+from data_pipeline.faces import geometry, sheets
+from data_pipeline.faces.geometry import Faces
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Loader
 from tpgan.inference import graph
 from tpgan.training.trainer import Trainer
 

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from data_pipeline.loader import Batch
+from data_pipeline.records.loader import Batch
 from tpgan import losses, models
 from tpgan.config import WarpConfig
 from tpgan.inference.graph import generator_inputs

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from data_pipeline.restaging.pixels import clouds, ramp
+from data_pipeline.augmentation.pixels import clouds, ramp
 
 
 def find_wall(image: np.ndarray, landmarks: np.ndarray) -> np.ndarray:

@@ -12,13 +12,16 @@ import filelock
 import numpy as np
 from tqdm import tqdm
 
-from data_pipeline import files, images, sheets, sources
-from data_pipeline.crops import Crop, Cropper, choose_target
-from data_pipeline.dataset import DESCRIPTION, INDEX, RECORDS, Dataset, Row, write_index
-from data_pipeline.detection import load_detector
+from data_pipeline import sources
 from data_pipeline.errors import InputError
+from data_pipeline.faces import sheets
+from data_pipeline.faces.detection import load_detector
 from data_pipeline.parallel import ordered_map
+from data_pipeline.reading import images
+from data_pipeline.records.crops import Crop, Cropper, choose_target
+from data_pipeline.records.dataset import DESCRIPTION, INDEX, RECORDS, Dataset, Row, write_index
 from data_pipeline.sources.listing import Listing, Photo, SourceConfig, Target
+from data_pipeline.storage import files
 
 SKIPPED, CONTACT_SHEET = "skipped.csv", "contact_sheet.png"
 _OURS = {DESCRIPTION, INDEX, RECORDS, SKIPPED, CONTACT_SHEET}
@@ -109,7 +112,7 @@ class _Build:
         self._content = hashlib.sha256()
 
     def run(self) -> dict[str, Any]:
-        from data_pipeline.records import RecordWriter  # loads TensorFlow
+        from data_pipeline.records.writer import RecordWriter  # loads TensorFlow
 
         writer = RecordWriter(self._folder / RECORDS, self._config.image_size)
         for capture in self._captures():

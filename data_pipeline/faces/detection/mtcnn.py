@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from data_pipeline import alignment
-from data_pipeline.detection.base import CloseUp, Detection, Detector, from_box
+from data_pipeline.faces import alignment
+from data_pipeline.faces.detection.base import CloseUp, Detection, Detector, from_box
 
 _POINTS = ("left_eye", "right_eye", "nose", "mouth_left", "mouth_right")
 

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from support import difference
 
-from data_pipeline import alignment, images, morphing, restaging
-from data_pipeline.geometry import Faces
-from data_pipeline.heads import Head
-from data_pipeline.restaging import backgrounds, camera, looks
+from data_pipeline.augmentation import appearance, backgrounds, camera, morphing, randomization
+from data_pipeline.faces import alignment
+from data_pipeline.faces.geometry import Faces
+from data_pipeline.reading import images
+from data_pipeline.sources.heads import Head
 
 POINTS = np.array([[40, 40], [88, 40], [64, 64], [46, 90], [82, 90]], np.float32)
 
@@ -57,7 +58,7 @@ def test_a_turned_frontal_keeps_its_features_under_its_landmarks(seed):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_reshaping_keeps_features_under_their_landmarks(seed):
-    (face,) = looks.reshape([dots(POINTS)], np.random.default_rng(seed))
+    (face,) = appearance.reshape([dots(POINTS)], np.random.default_rng(seed))
     assert difference(face.landmarks, POINTS).max() > 0.1
     assert brightness_at_landmarks(face).min() > 240
 
@@ -65,7 +66,7 @@ def test_reshaping_keeps_features_under_their_landmarks(seed):
 @pytest.mark.parametrize("yaw", [-45, 45])
 def test_a_mark_lies_on_the_same_part_of_the_near_cheek_in_both_views(yaw):
     grey = [np.full((128, 128, 3), 0.5, np.float32)] * 2
-    side, frontal = looks.mark_skin(grey, yaw, np.random.default_rng(0))
+    side, frontal = appearance.mark_skin(grey, yaw, np.random.default_rng(0))
     # The near eye is 22 px from the middle, and 15 px at 45 degrees.
     columns = side[20:100, 48 if yaw > 0 else 79], frontal[20:100, 41]
     assert difference(*columns).max() < 0.2 * np.ptp(columns[1])
@@ -73,7 +74,9 @@ def test_a_mark_lies_on_the_same_part_of_the_near_cheek_in_both_views(yaw):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_restaged_pair_is_still_aligned_and_of_one_skin(seed):
-    side, frontal = restaging.restage(view(seed, 30), view(seed, 0), np.random.default_rng(seed))
+    side, frontal = randomization.randomize(
+        view(seed, 30), view(seed, 0), np.random.default_rng(seed)
+    )
     np.testing.assert_allclose(alignment.alignment_matrix(side.landmarks), np.eye(2, 3), atol=1e-3)
     np.testing.assert_allclose(frontal.landmarks[[0, 1, 3, 4], 1], [40, 40, 88, 88], atol=0.5)
     ours, theirs = (np.median(x.images[40:88, 40:88], (0, 1)) for x in (side, frontal))

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from data_pipeline import alignment
-from data_pipeline.geometry import Faces, pixel_grid
-from data_pipeline.restaging.pixels import clouds, frontal_columns, to_bytes, turn_moves
+from data_pipeline.augmentation.pixels import clouds, frontal_columns, to_bytes, turn_moves
+from data_pipeline.faces import alignment
+from data_pipeline.faces.geometry import Faces, pixel_grid
 
 
 def turn(frontal: Faces, random: Generator) -> Faces:

@@ -9,9 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from data_pipeline import alignment, images, landmark_files
-from data_pipeline.detection import Detector
 from data_pipeline.errors import NoFaceError, PhotoError
+from data_pipeline.faces import alignment
+from data_pipeline.faces.detection import Detector
+from data_pipeline.reading import images, landmark_files
 from data_pipeline.sources.listing import Photo, Target
 
 MAX_FRONTAL_YAW = 15

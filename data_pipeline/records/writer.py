@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow_datasets as tfds
 
-from data_pipeline.crops import Crop
+from data_pipeline.records.crops import Crop
 
 _PER_SHARD, _PER_WRITE = 4096, 256
 

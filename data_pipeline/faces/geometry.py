@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.alignment import MIRRORED_ORDER
+from data_pipeline.faces.alignment import MIRRORED_ORDER
 
 
 class Faces(NamedTuple):

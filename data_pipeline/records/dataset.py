@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from data_pipeline import files
 from data_pipeline.errors import InputError
 from data_pipeline.sources.listing import SPLITS
+from data_pipeline.storage import files
 
 DESCRIPTION, INDEX, RECORDS = "dataset.json", "index.npz", "records"
 _SAME_ANGLE = 15  # how far a triple's left and right views may differ, in degrees

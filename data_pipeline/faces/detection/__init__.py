@@ -3,10 +3,10 @@
 import functools
 import logging
 
-from data_pipeline.detection.base import Detector
-from data_pipeline.detection.mtcnn import Mtcnn
-from data_pipeline.detection.yunet import YuNet
 from data_pipeline.errors import InputError
+from data_pipeline.faces.detection.base import Detector
+from data_pipeline.faces.detection.mtcnn import Mtcnn
+from data_pipeline.faces.detection.yunet import YuNet
 
 DETECTORS = ("auto", "yunet", "mtcnn")
 

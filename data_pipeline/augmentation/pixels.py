@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from data_pipeline.geometry import plain_head
+from data_pipeline.faces.geometry import plain_head
 
 
 def to_bytes(image: np.ndarray) -> np.ndarray:

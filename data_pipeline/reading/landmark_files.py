@@ -9,8 +9,9 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
-from data_pipeline import alignment, images, tables
 from data_pipeline.errors import InputError, PhotoError
+from data_pipeline.faces import alignment
+from data_pipeline.reading import images, tables
 
 SUFFIXES = (".5pt", ".pts")
 

@@ -6,26 +6,26 @@ The bundled model was trained on these draws, in this order.
 import numpy as np
 from numpy.random import Generator
 
-from data_pipeline import alignment
-from data_pipeline.geometry import Faces
-from data_pipeline.restaging import backgrounds, camera, colours, looks
-from data_pipeline.restaging.pixels import to_bytes
+from data_pipeline.augmentation import appearance, backgrounds, camera, colours
+from data_pipeline.augmentation.pixels import to_bytes
+from data_pipeline.faces import alignment
+from data_pipeline.faces.geometry import Faces
 
 
-def restage(side: Faces, frontal: Faces, random: Generator) -> list[Faces]:
+def randomize(side: Faces, frontal: Faces, random: Generator) -> list[Faces]:
     """What belongs to the person or the scene changes in both views; faults only in the side."""
     if np.array_equal(side.images, frontal.images):
         side = camera.turn(side, random)
-    side, frontal = looks.reshape([side, frontal], random)
+    side, frontal = appearance.reshape([side, frontal], random)
     views = [face.images.astype(np.float32) / 255 for face in (side, frontal)]
     landmarks, yaw = [side.landmarks, frontal.landmarks], alignment.estimate_yaw(side.landmarks)
     walls, studio = list(map(backgrounds.find_wall, views, landmarks)), views
     if random.random() < 0.15:
-        views = looks.lighten_hair(views, landmarks, random)
+        views = appearance.lighten_hair(views, landmarks, random)
     if random.random() < 0.25:
-        views = looks.darken_skin(views, random)
+        views = appearance.darken_skin(views, random)
     if random.random() < 0.6:
-        views = looks.mark_skin(views, yaw, random)
+        views = appearance.mark_skin(views, yaw, random)
     scenes = backgrounds.draw_scenes(walls[0], yaw, random) if random.random() < 0.7 else studio
     views = list(map(backgrounds.replace_wall, views, walls, scenes))
     if random.random() < 0.7:

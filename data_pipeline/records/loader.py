@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline import augmentation, morphing, restaging
-from data_pipeline.dataset import Dataset
-from data_pipeline.geometry import Faces
+from data_pipeline.augmentation import jitter, morphing, randomization
+from data_pipeline.faces.geometry import Faces
+from data_pipeline.records.dataset import Dataset
 
 Batch = dict[str, Any]  # Faces by role, with "label" and "position"
 
@@ -92,7 +92,7 @@ class Loader:
             if random.random() < samples.morph:
                 ours = morphing.morph(ours, theirs, random)
             if random.random() < samples.restage:
-                ours = restaging.restage(ours[0], ours[1], random)
+                ours = randomization.randomize(ours[0], ours[1], random)
             return tf.nest.flatten(ours)
 
         before = tf.nest.flatten(list(faces.values()))
@@ -127,7 +127,7 @@ class Loader:
             if samples.morph or samples.restage:
                 faces = self._varied(faces, samples, first, tf.stack([seed + 2**31, position]))
             if augment:
-                faces = augmentation.augment(faces, tf.stack([seed, position]))
+                faces = jitter.jitter(faces, tf.stack([seed, position]))
             return {**faces, "label": tf.gather(samples.labels, first), "position": position}
 
         return _untuned(

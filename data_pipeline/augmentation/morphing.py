@@ -7,7 +7,7 @@ blend of details is a blur. A band is the same part of the face in every view.
 import cv2
 import numpy as np
 
-from data_pipeline.geometry import Faces, pixel_grid
+from data_pipeline.faces.geometry import Faces, pixel_grid
 
 _SEAMS = (0.1, 0.42, 0.6, 0.83)  # between hair, eyes, nose, mouth and chin, as shares of the height
 _REACH = 0.15  # how far a landmark drags the pixels around it, as a share of the image

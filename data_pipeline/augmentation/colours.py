@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from data_pipeline.restaging.pixels import clouds
+from data_pipeline.augmentation.pixels import clouds
 
 
 def relight(views: list[np.ndarray], random: Generator) -> list[np.ndarray]:

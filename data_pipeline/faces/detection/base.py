@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from data_pipeline import alignment
+from data_pipeline.faces import alignment
 
 _FILL = 0.875  # of a search's square; the margin lets a face that fills the photo be found
 _FINEST = 0.75  # the largest scale of a search, which finds faces down to about 25 px high

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from data_pipeline.geometry import Faces, pixel_grid
-from data_pipeline.restaging.pixels import clouds, frontal_columns, ramp, turn_moves
+from data_pipeline.augmentation.pixels import clouds, frontal_columns, ramp, turn_moves
+from data_pipeline.faces.geometry import Faces, pixel_grid
 
 
 def reshape(faces: list[Faces], random: Generator) -> list[Faces]:

@@ -6,9 +6,9 @@ import threading
 import cv2
 import numpy as np
 
-from data_pipeline import alignment
-from data_pipeline.detection.base import CloseUp, Detection, Detector, from_box
-from data_pipeline.downloads import Weights
+from data_pipeline.faces import alignment
+from data_pipeline.faces.detection.base import CloseUp, Detection, Detector, from_box
+from data_pipeline.storage.downloads import Weights
 
 YUNET = Weights(
     "face_detection_yunet_2023mar.onnx",

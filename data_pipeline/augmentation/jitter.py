@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from data_pipeline.geometry import Faces
+from data_pipeline.faces.geometry import Faces
 
 
-def augment(sample: Mapping[str, Faces], seed: tf.Tensor) -> dict[str, Faces]:
+def jitter(sample: Mapping[str, Faces], seed: tf.Tensor) -> dict[str, Faces]:
     """All views get the same colours. Inputs also move a little, as a detector's errors would."""
     colour_seed, *seeds = tf.unstack(tf.random.split(seed, len(sample) + 1))
     result = {}

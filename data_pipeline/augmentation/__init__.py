@@ -1,0 +1,1 @@
+"""Optional changes to training samples. Neither paper uses any."""

@@ -1,0 +1,1 @@
+"""Users' files as they save them: photos, tables and landmarks."""

@@ -1,0 +1,1 @@
+"""Prepared data: building it, its index, and the tf.data loader."""
