@@ -24,7 +24,7 @@ setup(
     },
     install_requires=RUNNING.split(),
     extras_require={
-        "torch": ["torch>=2.6"],
+        "cuda": ["tensorflow[and-cuda]"],
         "test": TESTING.split(),
         "lint": ["import-linter", "mypy", "ruff"],
     },

@@ -5,6 +5,16 @@ class InputError(ValueError):
     """A file, folder or option is wrong. The message names it and the remedy."""
 
 
+class DamagedError(InputError):
+    """A file that tpgan stores is cut short, fails its checksum or lacks a part."""
+
+    def __init__(self, path: object, remedy: str) -> None:
+        super().__init__(path, remedy)
+
+    def __str__(self) -> str:
+        return "{} is damaged, or was not written by tpgan; {}.".format(*self.args)
+
+
 class PhotoError(InputError):
     """One photo cannot be used, so work on many photos skips it and goes on."""
 

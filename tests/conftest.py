@@ -2,9 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
-from support import ROOT, SHARED, tiny
+from support import ROOT, SHARED, fit, tiny
 
-from data_pipeline.records import builder
+from data_pipeline.records import preparation
 from data_pipeline.sources.listing import SourceConfig
 from tpgan import cli
 
@@ -28,15 +28,13 @@ def shared():
 def heads(tmp_path_factory) -> Path:
     """Drawn heads: 4 to train on, 1 for validation and 2 for testing."""
     folder = tmp_path_factory.mktemp("data") / "heads"
-    builder.prepare(SourceConfig(source="synthetic", people=7), folder)
+    preparation.prepare(SourceConfig(source="synthetic", people=7), folder)
     return folder
 
 
 @pytest.fixture(scope="session")
 def trained(heads, tmp_path_factory):
     """The run folder of a method after a few steps at a tiny size. Each is trained once."""
-    from tpgan.training.loop import fit
-
     folder = tmp_path_factory.mktemp("runs")
 
     def run_of(method):

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from data_pipeline.records.dataset import Dataset
 from data_pipeline.sources.heads import Head
-from tpgan.config import CONFIGS
+from tpgan import methods
+from tpgan.train import read_method
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -25,11 +27,47 @@ _TINY = {
 def tiny(method, data_dir, run_dir="", **options):
     small = _TINY.get(method, {"width": 2, "image_size": 32})
     usual = {"batch_size": 2, "precision": "float32", **small}
-    return CONFIGS[method](data_dir=(str(data_dir),), run_dir=str(run_dir), **usual | options)
+    return methods.create(method, data_dir=data_dir, run_dir=run_dir, **usual | options).config
+
+
+def method_of(config):
+    return methods.METHODS[config.method](config)
+
+
+def fit(config):
+    from tpgan.training import loop
+
+    return loop.fit(method_of(config))
+
+
+def read_config(argv):
+    return read_method(argv).config
+
+
+def start(config):
+    """A trainer, its first batch, and its devices."""
+    from data_pipeline.records.loader import Loader
+    from tpgan.training import state
+    from tpgan.training.devices import Devices
+
+    method, dataset = method_of(config), Dataset(*config.data_dir)
+    devices = Devices(config, config.batch_size)
+    samples = state.choose_samples(method, dataset)
+    batches = devices.batches(Loader(dataset, config.image_size), samples, config, 0)
+    return (
+        state.build_trainer(method, len(dataset.people("train")), devices),
+        next(batches),
+        devices,
+    )
+
+
+def read_arrays(path):
+    with np.load(path) as file:
+        return dict(file)
 
 
 def as_flags(config):
-    values = {name: x[0] if isinstance(x, tuple) else x for name, x in vars(config).items()}
+    values = {n: x[0] if isinstance(x, tuple) else x for n, x in vars(config).items() if x != ()}
     return [f"--{name}={value}" for name, value in values.items()]
 
 

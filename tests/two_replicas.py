@@ -1,32 +1,21 @@
-"""Checks on two logical CPU devices. test_steps.py runs this with a prepared dataset."""
+"""Checks on two logical CPU devices. test_devices.py runs this with a prepared dataset."""
 
 import sys
+from unittest import mock
 
+import keras
 import numpy as np
-import pytest
 import tensorflow as tf
-from support import tiny
+from support import start, tiny
 
-from data_pipeline.errors import InputError
-from data_pipeline.records.dataset import Dataset
-from data_pipeline.records.loader import Loader
 from tpgan import weights
-from tpgan.config import METHODS
-from tpgan.models.fused import BatchNorm
-from tpgan.training import state
-from tpgan.training.devices import Devices
+from tpgan.kernels.batch_norm import BatchNorm
+from tpgan.methods import METHODS
 
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
-DATA = Dataset(sys.argv[1])
-
-
-def start(config, devices):
-    batches = devices.batches(
-        Loader(DATA, config.image_size), state.choose_samples(config, DATA), config, 0
-    )
-    return state.build_trainer(config, 4, devices), next(batches)
+CPUS = tf.config.list_logical_devices("CPU")
 
 
 def check_same_update(method):
@@ -36,9 +25,13 @@ def check_same_update(method):
         method, sys.argv[1], batch_size=4, learning_rate=1e-7, average_decay=0.9, **options
     )
     results = []
-    for devices in (Devices(["CPU:0"]), Devices()):
-        trainer, batch = start(config, devices)
-        terms = devices.compile(trainer)(batch, tf.constant(0, tf.int64), tf.constant(0.0))
+    for count in (1, 2):
+        with mock.patch.object(
+            tf.config, "list_logical_devices", {"GPU": [], "CPU": CPUS[:count]}.get
+        ):
+            trainer, batch, devices = start(config)
+        assert devices.replicas == count
+        terms = devices.compile(trainer)(batch, tf.constant(0.0))
         results.append((terms, weights.values(trainer.state())))
     (terms_1, one), (terms_2, two) = results
     for name in terms_1:
@@ -54,25 +47,27 @@ def check_same_update(method):
             print(method, kind, error)
             assert error < 0.01, (method, kind)
     for variable in trainer.state().values():
-        np.testing.assert_array_equal(*devices.strategy.experimental_local_results(variable.value))
-    noise = devices.strategy.run(lambda x: trainer.noise(x, "z", (5,)), (batch,))
+        mirrored = variable.value if isinstance(variable, keras.Variable) else variable
+        np.testing.assert_array_equal(*devices.strategy.experimental_local_results(mirrored))
+    noise = devices.strategy.run(lambda x: trainer.method.noise(x, "z", (5,)), (batch,))
     assert not np.isin(*noise.values).any()
 
 
 def check_overflow_on_the_second_replica_skips_the_step():
-    devices = Devices()
-    trainer, _ = start(tiny("pix2pix", sys.argv[1], precision="mixed_float16"), devices)
+    trainer, _, devices = start(tiny("pix2pix", sys.argv[1], precision="mixed_float16"))
     for name, optimizer in trainer.optimizers.items():
         kernel = trainer.networks[name].trainable_weights[0]
         before = kernel.numpy()
 
         def update(kernel=kernel, optimizer=optimizer):
             replica = tf.distribute.get_replica_context().replica_id_in_sync_group
-            optimizer.minimize(tf.reduce_sum(kernel.value) * tf.gather([1, np.inf], replica))
+            optimizer.minimize(
+                tf.reduce_sum(kernel.value) * tf.gather([1, np.inf], replica), 1.0, None
+            )
 
         tf.function(lambda update=update: devices.strategy.run(update))()
         np.testing.assert_array_equal(kernel.numpy(), before)
-        assert optimizer.keras.dynamic_scale.numpy() == 2**14
+        assert optimizer.state["loss_scale/scale"].numpy() == 2**14
 
 
 # The fused kernel's long sums round at 1e-4, which flips some ReLUs, and so would hide a small
@@ -81,5 +76,3 @@ BatchNorm._alone = BatchNorm._together
 for method in METHODS:
     check_same_update(method)
 check_overflow_on_the_second_replica_skips_the_step()
-with pytest.raises(InputError, match="does not divide among 2 replicas; try 4"):
-    Devices().check(tiny("gender", sys.argv[1], batch_size=3))

@@ -8,16 +8,19 @@ _HOMES = {
     "Frontalizer": "tpgan.inference.frontalizer",
     "Face": "tpgan.inference.faces",
     "align_faces": "tpgan.inference.faces",
+    **dict.fromkeys(("prepare_data", "train_model", "evaluate_model", "export_model"), "tpgan.api"),
+    "load_networks": "tpgan.api",
+    "register": "tpgan.methods",
     "InputError": "data_pipeline.errors",
     "NoFaceError": "data_pipeline.errors",
 }
-__all__ = ["models", *_HOMES]
+__all__ = ["losses", "methods", "models", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `--help` need not wait for TensorFlow."""
-    if name == "models":
-        return importlib.import_module("tpgan.models")
+    if name in ("losses", "methods", "models"):
+        return importlib.import_module(f"tpgan.{name}")
     if name in _HOMES:
         return getattr(importlib.import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'tpgan' has no attribute {name!r}")

@@ -5,6 +5,7 @@ python -m tpgan.benchmark --output=benchmark.json
 
 import dataclasses
 import importlib.metadata
+import os
 import platform
 import tempfile
 from pathlib import Path
@@ -14,6 +15,7 @@ from data_pipeline import parallel
 from data_pipeline.errors import InputError
 from data_pipeline.options import Options, option
 from data_pipeline.storage import files
+from data_pipeline.storage.outputs import Outputs
 from tpgan import cli, flag_parsing, recognizers
 from tpgan.benchmarks.suite import GROUPS, Result, Suite
 
@@ -49,7 +51,7 @@ def line(result: Result) -> str:
 
 def main(argv: list[str]) -> None:
     config = flag_parsing.parse(argv, BenchmarkConfig, __doc__)
-    if config.output and Path(config.output).exists():
+    if config.output and os.path.lexists(config.output):
         raise InputError(f"--output: {config.output} exists; name a new file.")
     recognizers.locate("dlib", "identity_network")
     machine, results = describe_machine(), []
@@ -62,7 +64,9 @@ def main(argv: list[str]) -> None:
             print(line(result))
             results.append(vars(result))
     if config.output:
-        files.write_json(Path(config.output), {"machine": machine, "results": results})
+        Outputs().write(
+            Path(config.output), files.encode_json({"machine": machine, "results": results})
+        )
 
 
 if __name__ == "__main__":

@@ -3,17 +3,22 @@
 import contextlib
 import ctypes
 import gc
+import importlib
 import logging
 import os
 import platform
+import signal
 import sys
 import warnings
 from collections.abc import Callable
 from typing import NoReturn
 
 from data_pipeline.errors import InputError
+from tpgan import signals
 
-_TENSORFLOW_REMEDIES = {
+_OUT_OF_MEMORY = "Out of memory; close other programs, or use a smaller batch, network or photo."
+_REMEDIES = {
+    "MemoryError": _OUT_OF_MEMORY,
     "DataLossError": "A record in --data_dir is damaged; run tpgan.prepare --overwrite.",
     "ResourceExhaustedError": "The memory or the disk is full; make room, or lower --batch_size.",
     "UnavailableError": "Another worker has gone; start all of them again to resume.",
@@ -29,21 +34,41 @@ def run(main: Callable[[list[str]], int | None]) -> NoReturn:
         logging.getLogger(name).propagate = False
     sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     os.environ.update(KERAS_BACKEND="tensorflow", NO_GCE_CHECK="true")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
     if debug:
+        _import_own_methods()
         sys.exit(main(sys.argv[1:]))
     silence_libraries()
     try:
+        _import_own_methods()
         sys.exit(main(sys.argv[1:]))
     except InputError as error:
         sys.exit("\n".join(f"Error: {line}" for line in str(error).splitlines()))
     except OSError as error:
         sys.exit(f"Error: {error.filename or 'a file'}: {error.strerror or error}.")
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(signals.EXIT_CODE)
     except Exception as error:
-        if not (remedy := _TENSORFLOW_REMEDIES.get(type(error).__name__)):
+        if not (remedy := _remedy(error)):
             raise
-        sys.exit(f"Error: {remedy} Set TPGAN_DEBUG=1 for TensorFlow's own message.")
+        sys.exit(f"Error: {remedy} Set TPGAN_DEBUG=1 for the library's own message.")
+
+
+def _remedy(error: Exception) -> str | None:
+    # OpenCV and Python's threads report a lack of memory in errors of a general type.
+    if any(text in str(error) for text in ("Insufficient memory", "bad_alloc", "start new thread")):
+        return _OUT_OF_MEMORY
+    return next(filter(None, (_REMEDIES.get(kind.__name__) for kind in type(error).__mro__)), None)
+
+
+def _import_own_methods() -> None:
+    for name in filter(None, os.environ.get("TPGAN_METHODS", "").split(",")):
+        try:
+            importlib.import_module(name.strip())
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"TPGAN_METHODS: {error}; name modules that Python can import."
+            ) from None
 
 
 def silence_libraries() -> None:

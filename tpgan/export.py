@@ -23,12 +23,14 @@ class ExportConfig(Options):
 
 def main(argv: list[str]) -> None:
     config = flag_parsing.parse(argv, ExportConfig, __doc__)
-    model = model_file.find(config.model)
+    model_file.find(config.model)
     config.require("output")
     cli.load_tensorflow()
     from tpgan.inference import frontalizer, serving
 
-    folder = serving.export(frontalizer.Frontalizer(model, config.precision), Path(config.output))
+    folder = serving.export(
+        frontalizer.Frontalizer.load(config.model, config.precision), Path(config.output)
+    )
     print(f"Wrote {folder}")
 
 

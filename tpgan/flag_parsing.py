@@ -29,7 +29,7 @@ _PACKAGE = Path(__file__).parent
 
 def parse(argv: Sequence[str], kind: type[Config], about: str | None) -> Config:
     values, _ = read_flags(argv, {"": kind}, about)
-    return kind(**values)
+    return kind.of(**values)
 
 
 def read_flags(
@@ -45,12 +45,12 @@ def read_flags(
     if {"-h", "-help", "--help", "--helpfull", "--helpshort"} & set(argv):
         print(_help(kinds, about))
         sys.exit(0)
-    fields = {field.name: field for kind in kinds.values() for field in dataclasses.fields(kind)}
+    fields = {name: x for kind in kinds.values() for name, x in kind.types().items()}
     values, paths = dict[str, Any](), list[str]()
     for group in _groups(argv, ()):
         defined = flags.FlagValues()
-        for name, field in fields.items():
-            define = _DEFINE[typing.get_origin(field.type) or field.type]
+        for name, kind in fields.items():
+            define = _DEFINE[typing.get_origin(kind) or kind]
             define(name, None, name, flag_values=defined)
         try:
             paths += defined(["tpgan", *group])[1:]
@@ -64,9 +64,12 @@ def read_flags(
 
 def _tidy(value: Any) -> Any:
     if isinstance(value, list):  # commas make a list too, unless they are part of a file's name
-        parts = ([item] if os.path.exists(item) else item.split(",") for item in value)
-        return tuple(_tidy(part.strip()) for items in parts for part in items if part.strip())
-    return os.path.expanduser(value) if isinstance(value, str) else value
+        parts = (
+            [item] if os.path.exists(os.path.expanduser(item)) else item.split(",")
+            for item in value
+        )
+        return tuple(part.strip() for items in parts for part in items if part.strip())
+    return value
 
 
 def _groups(argv: Sequence[str], parents: tuple[Path, ...]) -> Iterator[list[str]]:
@@ -114,7 +117,7 @@ def _help(kinds: Mapping[str, type[Options]], about: str | None) -> str:
     for label, kind in kinds.items():
         for field in dataclasses.fields(kind):
             default = field.default
-            shown = ",".join(default) if isinstance(default, tuple) else str(default)
+            shown = ",".join(map(str, default)) if isinstance(default, tuple) else str(default)
             defaults.setdefault(field.name, {}).setdefault(shown, []).append(label)
             notes[field.name] = kind.about(field.name)
     lines = [about or "", "  --flagfile", "      A file of flags, one a line. Later flags win."]

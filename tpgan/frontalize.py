@@ -11,7 +11,8 @@ from data_pipeline.errors import InputError
 from data_pipeline.faces.detection import DETECTORS, load_detector
 from data_pipeline.options import Options, option
 from data_pipeline.reading.landmark_files import LandmarkFiles
-from tpgan import cli, flag_parsing, model_file
+from data_pipeline.storage.outputs import Outputs
+from tpgan import cli, flag_parsing, model_file, signals
 from tpgan.config import PRECISIONS
 from tpgan.inference import collection
 
@@ -22,7 +23,9 @@ _REASONS_SHOWN = 20
 class FrontalizeConfig(Options):
     model: str = option(model_file.BUNDLED, "A run folder or an export.")
     output: str = option("frontal", "The folder to write to.")
-    overwrite: bool = option(False, "Replace earlier results instead of numbering the new ones.")
+    overwrite: bool = option(
+        False, "Replace our earlier results instead of numbering the new ones."
+    )
     sheet: bool = option(False, f"Also draw the first {collection.SHEET_FACES} before and after.")
     largest_only: bool = option(False, "Take only the largest face of each photo.")
     landmarks: str = option("", "A .5pt or .pts file, a folder of them, or a CelebA list.")
@@ -32,24 +35,24 @@ class FrontalizeConfig(Options):
 
 def main(argv: list[str]) -> int:
     values, paths = flag_parsing.read_flags(argv, {"": FrontalizeConfig}, __doc__, takes_paths=True)
-    config = FrontalizeConfig(**values)
+    config = FrontalizeConfig.of(**values)
     if not paths:
         raise InputError("Name at least one photo or folder. See --help.")
     config.require("output")
     photos = collection.find_photos(paths, Path(config.output))
-    model = model_file.find(config.model)
+    model_file.find(config.model)
     only_photo = next(iter(photos)) if len(photos) == 1 else None
     landmarks = LandmarkFiles(Path(config.landmarks) if config.landmarks else None, only_photo)
     landmarks.require_match(photos)
     cli.load_tensorflow()
     from tpgan.inference.frontalizer import Frontalizer
 
-    if not config.landmarks:
-        load_detector(config.detector)  # once, before the threads
+    load_detector(config.detector)  # once, before the threads
     outcome = collection.frontalize_all(
-        Frontalizer(model, config.precision, config.detector),
+        Frontalizer.load(config.model, config.precision, config.detector),
         photos,
-        collection.OutputFolder(Path(config.output), config.overwrite, list(photos)),
+        Path(config.output),
+        Outputs(config.overwrite, photos),
         landmarks,
         config.largest_only,
         config.sheet,
@@ -60,6 +63,9 @@ def main(argv: list[str]) -> int:
         f"Faces written to {config.output}: {outcome.written}. Photos skipped: "
         f"{len(outcome.skipped)}. See {' and '.join(map(str, outcome.reports))}"
     )
+    if outcome.stopped:
+        print("Stopped early: the photos that it does not list were not done.", file=sys.stderr)
+        return signals.EXIT_CODE
     return 0 if outcome.written else 1
 
 

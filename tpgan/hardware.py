@@ -1,7 +1,10 @@
-"""What this machine computes fastest in."""
+"""This machine's processors, and the precision that they compute fastest in."""
 
 import contextlib
+import os
 import re
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +12,7 @@ import keras
 import tensorflow as tf
 
 from data_pipeline import parallel
-from tpgan.config import TrainConfig
+from data_pipeline.errors import InputError
 
 
 def configure_process() -> None:
@@ -19,11 +22,40 @@ def configure_process() -> None:
             tf.config.experimental.set_memory_growth(gpu, True)
 
 
-def share_cores(config: TrainConfig) -> None:
-    """A narrow network's operations are too small to fill the cores, so two run side by side."""
-    if config.width <= {"tpgan": 16, "warp": 32}.get(config.method, 0):
-        with contextlib.suppress(RuntimeError):  # TensorFlow is already running
-            tf.config.threading.set_intra_op_parallelism_threads(max(parallel.cores() // 2, 1))
+def halve_threads() -> None:
+    """Each operation gets half of the cores, so that two run side by side."""
+    with contextlib.suppress(RuntimeError):  # TensorFlow is already running
+        tf.config.threading.set_intra_op_parallelism_threads(max(parallel.cores() // 2, 1))
+
+
+def choose_device(device: str) -> None:
+    """Hides the GPUs for --device=cpu. Otherwise refuses to leave an NVIDIA card unused."""
+    if device == "cpu":
+        try:
+            tf.config.set_visible_devices([], "GPU")
+        except RuntimeError:
+            raise InputError(
+                "--device=cpu: this process already uses a GPU; start another."
+            ) from None
+    elif not tf.config.list_physical_devices("GPU") and _has_nvidia_card():
+        remedy = {"win32": "train in WSL2, since TensorFlow has no GPU build for Windows"}
+        raise InputError(
+            "This machine has an NVIDIA GPU that TensorFlow cannot use. To use it, "
+            + remedy.get(
+                sys.platform, 'run pip install ".[cuda]" in the clone, and check the driver'
+            )
+            + ". To train on the CPU, add --device=cpu."
+        )
+
+
+def _has_nvidia_card() -> bool:
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):  # the user has chosen the CPU
+        return False
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=30).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        listing = b""
+    return listing.startswith(b"GPU ") or any(Path("/dev").glob("nvidia[0-9]*"))
 
 
 def _cpu_info() -> str:

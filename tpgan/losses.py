@@ -69,8 +69,8 @@ def least_squares(scores: Tensor, label: float) -> Tensor:
     return tf.reduce_mean(tf.square(tf.cast(scores, tf.float32) - label))
 
 
-def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
+def cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor | float = 1.0) -> Tensor:
+    return tf.reduce_mean(weights * tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
 
 
 def identity_preserving(

@@ -10,14 +10,17 @@ import numpy as np
 
 from data_pipeline.errors import InputError
 from data_pipeline.storage import files
-from tpgan import weights
-from tpgan.config import CONFIGS, TrainConfig
+from tpgan import methods, weights
+from tpgan.config import TrainConfig
+from tpgan.methods.base import Method
 
 NAME = "model.npz"
 IN_EXPORT = Path("assets.extra", NAME)
 BUNDLED = "bundled"  # names the model that installs with the package, wherever one is named
 INSTALLED = Path(__file__).with_name(BUNDLED) / NAME
 _DESCRIPTION = "description"
+_SCHEMA = {"shape": {"method": str}, "step": int, "seen": [str], "trained_against": [str]}
+_RESTORE = "restore it from a copy"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,32 +36,46 @@ class ModelFile:
     path: Path
     description: Description
 
+    def method(self) -> Method:
+        """A new instance of its method, whose networks do not have the weights yet."""
+        try:
+            return methods.create(**self.description.shape)
+        except InputError as error:
+            raise InputError(f"{self.path} cannot be rebuilt: {error}") from None
+
     @property
     def config(self) -> TrainConfig:
-        return CONFIGS[self.description.shape["method"]](**self.description.shape)
+        return self.method().config
 
     def arrays(self) -> weights.Arrays:
-        arrays = weights.read(self.path)
+        arrays = files.read_arrays(self.path, _RESTORE)
         del arrays[_DESCRIPTION]
         return arrays
 
-    def require(self, flag: str, *methods: str) -> "ModelFile":
-        if self.config.method not in methods:
+    def load(self) -> Method:
+        """Its method, with the trained weights."""
+        method = self.method()
+        weights.assign(weights.named(method.networks), self.arrays(), self.path)
+        return method
+
+    def require(self, flag: str, kind: type[Method]) -> "ModelFile":
+        if not isinstance(self.method(), kind):
+            fitting = (name for name, method in methods.METHODS.items() if issubclass(method, kind))
             raise InputError(
                 f"--{flag}: {self.path} is a {self.config.method} model; "
-                f"name one of --method={' or '.join(methods)}."
+                f"name one of --method={' or '.join(fitting)}."
             )
         return self
 
 
 def write(path: Path, description: Description, arrays: weights.Arrays) -> None:
     text = json.dumps({"format": files.FORMAT, **vars(description)})
-    weights.write(path, {_DESCRIPTION: np.bytes_(text), **arrays})
+    files.write_arrays(path, {_DESCRIPTION: np.bytes_(text), **arrays})
 
 
 def locate(location: str | os.PathLike[str]) -> Path:
     """A user's own file or folder named `bundled` comes first."""
-    path = Path(location).expanduser()
+    path = Path(os.path.expanduser(location))
     return INSTALLED if location == BUNDLED and not path.exists() else path
 
 
@@ -71,9 +88,9 @@ def find(location: str | os.PathLike[str], flag: str = "model") -> ModelFile:
     places += [folder / str(version) / IN_EXPORT for version in versions(folder)[-1:]]
     if not (path := next(filter(Path.is_file, places), None)):
         raise InputError(f"--{flag}: {location} holds no model; name a run folder or an export.")
-    content = files.parse_json(weights.read(path, _DESCRIPTION)[_DESCRIPTION].item(), path)
-    del content["format"]
-    return ModelFile(path, Description(**content))
+    text = files.read_arrays(path, _RESTORE, [_DESCRIPTION])[_DESCRIPTION].tobytes()
+    content = files.parse_json(text, path, _SCHEMA, _RESTORE)
+    return ModelFile(path, Description(**{name: content[name] for name in _SCHEMA}))
 
 
 def versions(exports: Path) -> list[int]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from data_pipeline import sources
 from data_pipeline.options import option
-from data_pipeline.records import builder
+from data_pipeline.records import preparation
 from data_pipeline.sources.listing import SourceConfig
 from tpgan import cli, flag_parsing
 
@@ -24,9 +24,9 @@ def main(argv: list[str]) -> None:
     sources.check_input(config)
     config.require("data_dir")
     cli.load_tensorflow()
-    if not builder.prepare(config, Path(config.data_dir), config.overwrite):
+    if not preparation.prepare(config, Path(config.data_dir), config.overwrite):
         print(f"{config.data_dir} is up to date.")
-    print(builder.report(Path(config.data_dir)))
+    print(preparation.report(Path(config.data_dir)))
 
 
 if __name__ == "__main__":

@@ -8,11 +8,15 @@ from typing import Any
 
 import filelock
 
-from data_pipeline.errors import InputError
+from data_pipeline.errors import DamagedError, InputError
 from data_pipeline.storage import files
 from tpgan import model_file, weights
-from tpgan.config import TrainConfig
 
+_SCHEMA = {
+    "config": {"method": str, "data_dir": [str]},
+    "data": [str],
+    "history": {"seen": [str], "trained_against": [str]},
+}
 _log = logging.getLogger(__name__)
 
 
@@ -29,13 +33,19 @@ class Run:
         """Newest first."""
         return sorted(self._checkpoints.glob("step-*[0-9].npz"), reverse=True)
 
-    def check(self, config: TrainConfig, data: list[str] | None = None) -> dict[str, Any]:
-        """The description of the run to resume, if any. Refuses to spoil what the folder holds."""
+    def read_description(self) -> dict[str, Any]:
+        remedy = f"restore it from a copy, or name another --run_dir with --init_from={self.folder}"
+        content = files.parse_json(self.description.read_bytes(), self.description, _SCHEMA, remedy)
+        content["config"].setdefault("optimizer", "adam")  # format 1 may leave it out
+        return content
+
+    def check(self, fixed: dict[str, Any], data: list[str] | None = None) -> dict[str, Any]:
+        """The description of the run to resume, if any. It must have the `fixed` options."""
         if not self.description.is_file():
             if not files.is_vacant(self.folder):
                 raise InputError(f"--run_dir: {self.folder} holds other files; name a new folder.")
             return {}
-        before = files.read_json(self.description)
+        before = self.read_description()
         if not self.checkpoints():
             if self.model.exists():
                 raise InputError(
@@ -43,20 +53,20 @@ class Run:
                     f"Name another --run_dir, with --init_from={self.folder} to train it further."
                 )
             return {}
-        changes = _changes(before["config"], config.shape)
+        changes = _changes(before["config"], fixed)
         if data is not None and data != before["data"]:
             changes.append(f"other data ({', '.join(before['config']['data_dir'])} as it was then)")
         if changes:
             raise InputError(
                 f"{self.folder} was trained with {', '.join(changes)}. Go back to that, "
-                "or name another --run_dir; --init_from fine-tunes on other data."
+                "or name another --run_dir; --init_from goes on from its model."
             )
         return before
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         self.folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.folder / ".lock")
+        lock = filelock.FileLock(self.folder / files.LOCK)
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
@@ -68,17 +78,17 @@ class Run:
         finally:
             lock.release()
 
-    def describe(self, config: TrainConfig, **facts: Any) -> None:
+    def describe(self, options: dict[str, Any], **facts: Any) -> None:
         if self.checkpoints():
-            before = files.read_json(self.description)["config"]
-            if changes := _changes(before, vars(config)):
+            before = self.read_description()["config"]
+            if changes := _changes(before, options):
                 _log.info("This run had %s.", ", ".join(changes))
-        files.write_json(self.description, {"config": vars(config), **facts})
+        files.write_json(self.description, {"config": options, **facts})
 
     def save_checkpoint(self, step: int, arrays: weights.Arrays, keep: int) -> None:
         for unfinished in self._checkpoints.glob(".*.partial"):
             unfinished.unlink()
-        weights.write(self._checkpoints / f"step-{step:010}.npz", arrays)
+        files.write_arrays(self._checkpoints / f"step-{step:010}.npz", arrays)
         for old in self.checkpoints()[keep:]:
             old.unlink()
 
@@ -87,8 +97,8 @@ class Run:
         damaged = []
         for path in self.checkpoints():
             try:
-                arrays = weights.read(path)
-            except weights.DamagedError:
+                arrays = files.read_arrays(path, "remove it")
+            except DamagedError:
                 damaged.append(path)
                 continue
             for newer in damaged if may_write else ():

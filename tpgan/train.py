@@ -3,43 +3,41 @@
 python -m tpgan.train --flagfile=flags/demo.cfg
 """
 
-import dataclasses
 import shlex
+from typing import Any
 
-from data_pipeline.errors import InputError
-from tpgan import cli, flag_parsing
-from tpgan.config import CONFIGS, TpGanConfig, TrainConfig
+from tpgan import cli, flag_parsing, methods, signals
+from tpgan.methods.base import Method
 from tpgan.runs import Run
 from tpgan.training import preflight
 
 
-def read_config(argv: list[str]) -> TrainConfig:
-    values, _ = flag_parsing.read_flags(argv, CONFIGS, __doc__)
-    method = values.get("method", "tpgan")
-    kind = CONFIGS.get(method, TpGanConfig)
-    unused = values.keys() - {field.name for field in dataclasses.fields(kind)}
-    if unused and method in CONFIGS:
-        raise InputError(
-            f"--method={method} does not use --{', --'.join(sorted(unused))}; remove it."
-        )
-    return kind(**{name: value for name, value in values.items() if name not in unused})
+def read_method(argv: list[str], **options: Any) -> Method:
+    """The method that flags describe. Any `options` replace flags of the same name."""
+    configs = {name: method.Config for name, method in methods.METHODS.items()}
+    values, _ = flag_parsing.read_flags(
+        argv, configs, f"{__doc__}\nMethods: {', '.join(configs)}\n"
+    )
+    return methods.create(**values | options)
 
 
 def main(argv: list[str]) -> int:
-    config = read_config(argv)
-    preflight.check(config)
+    method = read_method(argv)
+    config = method.config
+    preflight.check(method)
     cli.load_tensorflow()
     from tpgan import hardware
     from tpgan.training import dry_run, loop
 
-    hardware.share_cores(config)
+    if config.width <= method.narrow_width:
+        hardware.halve_threads()
     if config.dry_run:
-        print("\n".join(dry_run.dry_run(config)))
+        print("\n".join(dry_run.dry_run(method)))
         return 0
-    step, run = loop.fit(config), Run(config.run_dir)
+    step, run = loop.fit(method), Run(config.run_dir)
     if step < config.steps:
         print(f"Stopped and saved at step {step}. The same command goes on from there.")
-        return 130
+        return signals.EXIT_CODE
     print(f"Trained to step {step}.")
     if run.samples.exists():
         print(f"Sample sheet: {run.samples}  (rows: input, output, truth)")

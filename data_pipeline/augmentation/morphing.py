@@ -14,8 +14,13 @@ _REACH = 0.15  # how far a landmark drags the pixels around it, as a share of th
 _MISMATCH = 48  # levels; two views that differ by more would not make a face
 
 
-def morph(ours: list[Faces], theirs: list[Faces], random: np.random.Generator) -> list[Faces]:
-    """Each uint8 view of one person, mixed in the same way with that view of another."""
+def morph(
+    ours: list[Faces], theirs: list[Faces], random: np.random.Generator
+) -> tuple[list[Faces], float]:
+    """Each uint8 view of one person, mixed in the same way with that view of another.
+
+    Also the other person's share of the mix, from 0 to 1: the mean over shape, colour and detail.
+    """
     size = len(ours[0].images)
     heights = np.linspace(0, 1, size, dtype=np.float32)[:, None, None]
     edges = np.add.outer(_SEAMS, [-0.04, 0.04]).ravel()
@@ -29,12 +34,12 @@ def morph(ours: list[Faces], theirs: list[Faces], random: np.random.Generator) -
         first = _sample(a.images, -shape * flow).astype(np.float32)
         difference = _sample(b.images, (1 - shape) * flow) - first
         if difference[::2, ::2, 1].std() > _MISMATCH:
-            return ours
+            return ours, 0.0
         tint = cv2.blur(cv2.blur(difference, window), window)
         image = np.clip(first + colour * tint + detail * (difference - tint) + 0.5, 0, 255)
         landmarks = a.landmarks + shape * (b.landmarks - a.landmarks)
         mixed.append(Faces(image.astype(np.uint8), landmarks))
-    return mixed
+    return mixed, (max(shape, 0) + max(colour, 0) + float(detail.mean())) / 3
 
 
 def _flow(a: Faces, b: Faces) -> np.ndarray:

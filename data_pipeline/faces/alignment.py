@@ -3,6 +3,10 @@
 Landmarks are 0-based (x, y): two eyes, nose tip, two mouth corners, the image's left first.
 """
 
+import functools
+import operator
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -14,6 +18,10 @@ EYES_TO_MOUTH = 48.0
 # The mean frontal face of the TP-GAN authors.
 TEMPLATE = np.array([[42.58, 40], [85.42, 40], [63.12, 63.75], [46.59, 87.86], [81.59, 88.11]])
 MIRRORED_ORDER = (1, 0, 2, 4, 3)
+# How far a point may lie from the middle of the five, in eye-to-mouth distances. It is 0.7 on the
+# mean face, and about 1.3 on one that looks steeply down.
+_MAX_SPREAD = 2
+_ALIGNMENT_TOLERANCE = 12  # pixels; leaves room for crops that other tools made by the same rule
 
 
 def face_axis(landmarks: np.ndarray) -> np.ndarray:
@@ -29,9 +37,25 @@ def check_landmarks(landmarks: object) -> np.ndarray:
         points = np.empty(0)
     if points.shape != (5, 2) or not np.isfinite(points).all():
         raise InputError("landmarks must be five finite (x, y) points: eyes, nose, mouth corners")
-    if np.linalg.norm(face_axis(points)) < 2:
+    if (height := np.linalg.norm(face_axis(points))) < 2:
         raise InputError("landmarks must be in pixels, with the mouth apart from the eyes")
+    if np.linalg.norm(points - points.mean(0), axis=1).max() > _MAX_SPREAD * height:
+        raise InputError("landmarks must be in the order eyes, nose, mouth corners, each as x, y")
     return points
+
+
+def are_aligned(landmarks: Any, size: int) -> Any:
+    """Whether each set in [B, 5, 2] lies about where `align` puts it. Takes arrays or tensors."""
+    x, y = (landmarks[..., axis] * (SIZE / size) for axis in (0, 1))
+    eyes_x, eyes_y, mouth_y = (
+        (x[:, 0] + x[:, 1]) / 2,
+        (y[:, 0] + y[:, 1]) / 2,
+        (y[:, 3] + y[:, 4]) / 2,
+    )
+    errors = eyes_x - EYE_CENTRE[0], eyes_y - EYE_CENTRE[1], mouth_y - EYE_CENTRE[1] - EYES_TO_MOUTH
+    checks = [abs(error) < _ALIGNMENT_TOLERANCE for error in errors]
+    checks += [abs(axis[:, point] - SIZE / 2) < SIZE for axis in (x, y) for point in range(5)]
+    return functools.reduce(operator.and_, checks)
 
 
 def image_left_first(landmarks: np.ndarray) -> np.ndarray:
@@ -59,8 +83,9 @@ def estimate_yaw(landmarks: np.ndarray) -> float:
     nose_offset = points[2, 0] - points[[0, 1, 3, 4], 0].mean()
     eye_distance = max(points[1, 0] - points[0, 0], 0)
     # The offset grows with the sine of the yaw, and the eye distance shrinks with its cosine.
+    # On the mean face the nose stands 20 px in front of those points, and the eyes are 43 px apart.
     angle = np.degrees(np.arctan2(nose_offset / 20, eye_distance / 43))
-    # Detectors keep a profile's eyes a little apart.
+    # Detectors keep a profile's eyes a little apart, so a true 90 degrees measures about 78.
     return float(np.interp(angle, [-78, -48, 48, 78], [-90, -45, 45, 90]))
 
 

@@ -4,15 +4,16 @@ import bz2
 import io
 import os
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import BinaryIO
 
 import cv2
 import numpy as np
-import pillow_heif
+import pi_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from data_pipeline.errors import InputError, PhotoError
+from data_pipeline.storage.outputs import Manifest
 
 MAX_PIXELS = 175_000_000
 SUFFIXES = (
@@ -22,62 +23,106 @@ SUFFIXES = (
 # Pillow knows many more, and hands some (EPS) to other programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "PPM", "AVIF", "HEIF")
 # Prepared data and runs may lie among the photos, and their sheets are not photos.
-_OUR_OUTPUT = ({"dataset.json", "contact_sheet.png"}, {"run.json", "samples.png"})
+_SHEETS_BESIDE = {"contact_sheet.png": "dataset.json", "samples.png": "run.json"}
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
 
-PhotoLike = str | os.PathLike[str] | np.ndarray
+PhotoLike = str | os.PathLike[str] | bytes | bytearray | BinaryIO | Image.Image | np.ndarray
 
 
 def walk(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Iterator[Path]:
-    """The files below `folder` with one of `suffixes`, in a fixed order, less hidden ones."""
+    """The files below `folder` with one of `suffixes`, in a fixed order.
+
+    Hidden files and our own outputs are left out.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; check the path.")
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"Cannot list {error.filename} ({error.strerror}); mend it or move it.")
+
     visited = set()
-    for parent, children, names in os.walk(folder, followlinks=True):
+    for parent, children, names in os.walk(folder, onerror=refuse, followlinks=True):
         visited.add(os.path.realpath(parent))
-        if any(marks <= set(names) for marks in _OUR_OUTPUT):
-            children.clear()
-            continue
         children[:] = sorted(
             child
             for child in children
-            if not child.startswith((".", "__MACOSX", "@eaDir"))
+            if not child.startswith((".", "__MACOSX", "@eaDir", "lost+found"))
             and os.path.realpath(os.path.join(parent, child)) not in visited
         )
         base = Path(parent)
-        for name in sorted(names):
-            if name.lower().endswith(suffixes) and not name.startswith("."):
-                yield base / name
+        ours = Manifest(base)
+        sheets = {sheet for sheet, description in _SHEETS_BESIDE.items() if description in names}
+        for name in sorted(set(names) - sheets):
+            is_wanted = name.lower().endswith(suffixes) and not name.startswith(".")
+            if is_wanted and not ours.lists(path := base / name):
+                yield path
 
 
-def stem(path: Path) -> str:
+def stem(path: PurePath) -> str:
     """The file's name without its image suffix, compressed or not."""
     return Path(path.stem).stem if path.suffix.lower() == ".bz2" else path.stem
 
 
-def read_image(path: str | os.PathLike[str]) -> np.ndarray:
-    """Decodes a file to RGB uint8 [H, W, 3], the way that a viewer shows it."""
-    pillow_heif.register_heif_opener()
+def read_image(photo: PhotoLike) -> np.ndarray:
+    """A photo as RGB uint8 [H, W, 3], the way that a viewer shows it."""
+    if not isinstance(photo, Image.Image) and hasattr(photo, "__array__"):  # tensors too
+        return _from_array(np.asarray(photo))
+    pi_heif.register_heif_opener()
     try:
-        with _open(Path(path)) as file, Image.open(file, formats=_FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            ImageOps.exif_transpose(image, in_place=True)
-            return np.asarray(_to_srgb(image))
+        if isinstance(photo, Image.Image):
+            return np.asarray(_to_srgb(ImageOps.exif_transpose(photo)))
+        with _open(photo) as file:
+            return _decode(file)
     except Image.DecompressionBombError:
-        raise PhotoError(path, _TOO_LARGE) from None
+        reason = _TOO_LARGE
     except UnidentifiedImageError:
-        raise PhotoError(path, "not an image that we read; save it as JPEG or PNG") from None
+        reason = "not an image that we read; save it as JPEG or PNG"
     except (OSError, ValueError, EOFError, SyntaxError, RuntimeError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise PhotoError(path, f"cannot be read ({cause})") from None
+        reason = f"cannot be read ({getattr(error, 'strerror', None) or error})"
+    raise PhotoError(name_of(photo), reason)
 
 
-def _open(path: Path) -> BinaryIO:
-    if path.suffix.lower() != ".bz2":
-        return path.open("rb")
-    with bz2.open(path) as packed:  # given this stream, Pillow would stop at its packed length
+def name_of(photo: PhotoLike) -> object:
+    """What to call a photo in a message."""
+    return photo if isinstance(photo, str | os.PathLike) else getattr(photo, "name", "the photo")
+
+
+def _open(photo: object) -> BinaryIO:
+    if not isinstance(photo, str | os.PathLike):
+        content = photo.read() if hasattr(photo, "read") else photo
+        if not isinstance(content, bytes | bytearray):
+            raise ValueError("give a path, bytes, a binary file, a PIL image or a NumPy array")
+        return io.BytesIO(content)
+    if Path(photo).suffix.lower() != ".bz2":
+        return open(photo, "rb")
+    with bz2.open(photo) as packed:  # given this stream, Pillow would stop at its packed length
         return io.BytesIO(packed.read(3 * MAX_PIXELS))
+
+
+def _decode(file: BinaryIO) -> np.ndarray:
+    try:
+        return _decode_strictly(file)
+    except OSError:
+        file.seek(0)
+        if file.read(2) != _JPEG_START:
+            raise
+        # Some cameras leave out the end marker. If no pixel is missing as well, then whatever we
+        # put in front of that marker has no effect on the picture.
+        content = _JPEG_START + file.read().removesuffix(_JPEG_END[:1])
+        endings = (filler * 64 + _JPEG_END for filler in (b"\x00", b"\xaa"))
+        first, second = (_decode_strictly(io.BytesIO(content + ending)) for ending in endings)
+        if not np.array_equal(first, second):
+            raise
+        return first
+
+
+def _decode_strictly(file: BinaryIO) -> np.ndarray:
+    image = Image.open(file, formats=_FORMATS)
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    ImageOps.exif_transpose(image, in_place=True)
+    return np.asarray(_to_srgb(image))
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:
@@ -98,17 +143,17 @@ def _to_srgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def as_rgb(photo: PhotoLike) -> np.ndarray:
-    """The pixels of a path, or an array after checking that it is RGB uint8."""
-    if isinstance(photo, str | os.PathLike):
-        return read_image(photo)
-    photo = np.asarray(photo)
-    if photo.dtype != np.uint8 or photo.ndim != 3 or photo.shape[2] != 3 or not photo.size:
+def _from_array(pixels: np.ndarray) -> np.ndarray:
+    channels = {(): 1, (1,): 1, (3,): 3, (4,): 4}.get(pixels.shape[2:]) if pixels.ndim > 1 else None
+    if pixels.dtype != np.uint8 or not channels or not pixels.size:
         raise InputError(
-            "A photo is a path or an RGB uint8 array [height, width, 3], "
-            f"not {photo.dtype} {list(photo.shape)}."
+            "An array must be a grey, RGB or RGBA uint8 photo [height, width, channels], "
+            f"not {pixels.dtype} {list(pixels.shape)}."
         )
-    return photo
+    if channels == 3:
+        return pixels
+    plain = pixels.reshape(pixels.shape[:2]) if channels == 1 else pixels
+    return np.asarray(_to_srgb(Image.fromarray(plain)))
 
 
 def encode_png(image: np.ndarray) -> bytes:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import charset_normalizer
@@ -11,6 +11,8 @@ import charset_normalizer
 from data_pipeline.errors import InputError
 
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?")
+_MAX_COLUMNS = 16_384  # Excel's limit
+_UNCLOSED = 'a quote (") opens here and takes in the lines below; close it or remove it'
 
 
 def read_text(path: Path) -> str:
@@ -22,41 +24,58 @@ def read_text(path: Path) -> str:
     return str(text).lstrip("\ufeff")
 
 
-def read_table(
-    path: Path, required: tuple[str, ...], synonyms: Mapping[str, str]
-) -> Iterator[tuple[int, dict[str, str]]]:
-    """Line numbers and rows below the first line that names the `required` columns."""
-    text = read_text(path)
+def column_name(cell: str) -> str:
+    return re.sub(r"[\W_]+", "_", cell.lower()).strip("_")
 
-    def column(cell: str) -> str:
-        name = re.sub(r"[\W_]+", "_", cell.lower()).strip("_")
-        return synonyms.get(name, name)
+
+def read_table(
+    path: Path, required: tuple[str, ...], meaning: Callable[[str], str] = str
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Line numbers and rows below the first line that names the `required` columns.
+
+    `meaning` gives the standard name for each of a column's other names.
+    """
+    text = read_text(path).replace("\0", "")
+
+    def names(cells: list[str]) -> list[str]:
+        return [meaning(column_name(cell)) for cell in cells]
 
     for delimiter in ",;\t|":
-        reader = csv.reader(
-            io.StringIO(text.replace("\0", ""), None), delimiter=delimiter, skipinitialspace=True
-        )
-        try:
-            headers = ([column(cell) for cell in row] for row in reader)
-            header = next((names for names in headers if set(required) <= set(names)), None)
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        except csv.Error as error:
-            raise InputError(f"{path}, line {reader.line_num}: {error}; save it as CSV.") from None
-        if header:
+        rows = _rows(text, delimiter, path)
+        if header := next((x for _, row in rows if {*required} <= {*(x := names(row))}), None):
             break
     else:
         raise InputError(f"{path} needs a header line with the columns {', '.join(required)}.")
-    for name in {*required, *synonyms.values()}:
-        if header.count(name) > 1:
-            raise InputError(f"{path} has two columns that mean {name}; rename or remove one.")
     for line, cells in rows:
+        # A cell may have several lines, but a line that looks like a row was meant as one.
+        inner_lines = (x for cell in cells for x in cell.split("\n")[1:])
+        if any(x.count(delimiter) >= len(header) - 1 for x in inner_lines):
+            raise InputError(f"{path}, line {line}: {_UNCLOSED}.")
+        cells = [cell.strip() for cell in cells]
         if any(cells[len(header) :]):
             raise InputError(
                 f"{path}, line {line}: more cells than the header has; "
                 f"put quotes around a value that contains {delimiter!r}."
             )
-        if any(cells) and [column(cell) for cell in cells] != header:
-            yield line, dict(zip(header, cells + [""] * len(header), strict=False))
+        if any(cells) and names(cells) != header:
+            row: dict[str, str] = {}
+            for name, cell in zip(header, cells + [""] * len(header), strict=False):
+                if name and row.setdefault(name, cell) != cell:
+                    raise InputError(f"{path} has two columns that mean {name}; rename one.")
+            yield line, row
+
+
+def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each row, with the line that it starts on."""
+    # The extra empty row shows up inside a cell whose quote is still open at the end.
+    lines = io.StringIO(text + "\n" + delimiter * _MAX_COLUMNS, None)
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
+    try:
+        for row in reader:
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error:  # a cell has outgrown the reader's limit
+        raise InputError(f"{path}, line {line}: {_UNCLOSED}.") from None
 
 
 def number(text: str) -> float:

@@ -17,6 +17,7 @@ from data_pipeline.sources.listing import Photo, Target
 
 MAX_FRONTAL_YAW = 15
 _BURST_TRIES = 4
+_WELL_LIT = 0.7  # of the brightest frontal
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,15 +61,21 @@ class Cropper:
 
     def _landmarks(self, photo: Photo, image: np.ndarray) -> np.ndarray:
         if photo.landmarks is not None:
-            return landmark_files.load(photo.landmarks, photo.path, image)
-        landmarks = self._burst_landmarks(photo.burst) if photo.burst else self._detect(image)
+            return landmark_files.load(photo.landmarks, photo.path, image, self._detector)
+        landmarks = (
+            self._burst_landmarks(photo.burst)
+            if photo.burst
+            else self._detect(image, photo.centred)
+        )
         if landmarks is None:
             raise NoFaceError(photo.path)
         return landmarks
 
-    def _detect(self, image: np.ndarray) -> np.ndarray | None:
+    def _detect(self, image: np.ndarray, centred: bool = False) -> np.ndarray | None:
         assert self._detector
-        faces = self._detector.detect(image, largest_only=True)
+        faces = self._detector.detect(image, largest_only=not centred)
+        if centred:
+            faces.sort(key=lambda face: np.hypot(*face.centre - np.divide(image.shape[1::-1], 2)))
         return faces[0].landmarks if faces else None
 
     def _detect_burst(self, burst: tuple[Path, ...]) -> np.ndarray | None:
@@ -92,6 +99,10 @@ def choose_target(capture: Sequence[Crop]) -> Crop | None:
     brightest = max((crop.brightness for crop in candidates), default=0)
     return min(
         candidates,
-        key=lambda crop: (crop.photo.target, crop.brightness < 0.7 * brightest, abs(crop.yaw)),
+        key=lambda crop: (
+            crop.photo.target,
+            crop.brightness < _WELL_LIT * brightest,
+            abs(crop.yaw),
+        ),
         default=None,
     )

@@ -1,50 +1,28 @@
 """Prepared datasets as tables: which photos there are, and which of them form a sample."""
 
-import dataclasses
 import hashlib
 import itertools
-import typing
-import zipfile
+from collections import Counter
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from data_pipeline.errors import InputError
-from data_pipeline.sources.listing import SPLITS
-from data_pipeline.storage import files
+from data_pipeline.records import store
+from data_pipeline.sources.listing import BENCHMARKS, OWN_SOURCES, SPLITS
 
-DESCRIPTION, INDEX, RECORDS = "dataset.json", "index.npz", "records"
+HELD_OUT = "all"  # as a split: validation and test together
 _SAME_ANGLE = 15  # how far a triple's left and right views may differ, in degrees
-
-
-@dataclasses.dataclass(slots=True)
-class Row:
-    split: str
-    person: str
-    name: str
-    yaw: float
-    gender: str
-    target: int = -1  # the row of this capture's frontal
-    gallery: bool = False
-    digest: str = ""
-    shard: str = ""
-    offset: int = 0
-
-
-def write_index(path: Path, photos: list[Row], missed: list[Row]) -> None:
-    def table(rows: list[Row]) -> np.ndarray:
-        types = typing.get_type_hints(Row)
-        columns = [np.array([getattr(x, name) for x in rows], kind) for name, kind in types.items()]
-        return np.rec.fromarrays(columns, formats=None, names=list(types))
-
-    np.savez_compressed(path, photos=table(photos), missed=table(missed))
+_MAX_LABELLED_POSES = 21  # more distinct yaws than any multi-view set has must be estimates
 
 
 class Dataset:
     """One or several prepared folders as one table, `photos`, whose columns are those of `Row`.
 
-    `missed` has the photos that could not be used, so that evaluation can count them.
+    `missed` has the photos that could not be used, so that evaluation can count them, and
+    `pairs` has any verification protocol's `Pair` rows.
     """
 
     def __init__(self, *folders: str | Path) -> None:
@@ -52,25 +30,30 @@ class Dataset:
         self.descriptions: list[dict[str, Any]] = []
         self.shards: list[Path] = []
         photos: list[np.ndarray] = []
-        missed, shard_numbers = [], []
+        missed, pairs, shard_numbers = [], [], []
         for folder in self.folders:
-            description, table, lost = _open(folder)
+            description, index = store.read_description(folder), store.read_index(folder)
+            table, records = index["photos"], folder / store.RECORDS
             table["target"] += sum(map(len, photos))
             names, numbers = np.unique(table["shard"], return_inverse=True)
             shard_numbers.append(numbers + len(self.shards))
             for name, last in dict(zip(table["shard"], table["offset"], strict=True)).items():
-                if not (shard := folder / RECORDS / name).is_file() or shard.stat().st_size <= last:
-                    raise InputError(f"{shard} is missing or cut; run tpgan.prepare --overwrite.")
-            self.shards += [folder / RECORDS / name for name in names]
+                if not (shard := records / name).is_file() or shard.stat().st_size <= last:
+                    raise InputError(f"{shard} is missing or cut; {store.REBUILD}.")
+            self.shards += [records / name for name in names]
             self.descriptions.append(description)
             photos.append(table)
-            missed.append(lost)
+            missed.append(index["missed"])
+            pairs.append(index["pairs"])
         self.photos, self.missed = np.concatenate(photos), np.concatenate(missed)
+        self.pairs = np.concatenate(pairs)
         self.folder_numbers = np.repeat(range(len(photos)), list(map(len, photos)))
         self.shard_numbers = np.concatenate(shard_numbers)
         self.image_size: int = min(entry["origin"]["image_size"] for entry in self.descriptions)
         self.contents: list[str] = [entry["content"] for entry in self.descriptions]
-        if both := set(self.people("train")) & {*self.people("validation"), *self.people("test")}:
+        self.sources: list[str] = [entry["origin"]["source"] for entry in self.descriptions]
+        self.has_pixel_targets = not {*self.sources} & {*BENCHMARKS}
+        if len(self.folders) > 1 and (both := self.known_to(self.marks("train"), HELD_OUT)):
             raise InputError(
                 f"Person {min(both)} trains in one --data_dir and is held out in another; "
                 "use datasets whose splits agree."
@@ -84,7 +67,7 @@ class Dataset:
             )
 
     def rows(self, split: str) -> np.ndarray:
-        return np.flatnonzero(self.photos["split"] == split)
+        return np.flatnonzero(in_split(self.photos, split))
 
     def people(self, split: str) -> list[str]:
         return np.unique(self.photos["person"][self.rows(split)]).tolist()
@@ -121,29 +104,61 @@ class Dataset:
                     pairs.append((left, rights.pop(gaps.argmin())))
         return np.array(pairs, int).reshape(-1, 2)
 
-    def marks(self, rows: np.ndarray) -> set[str]:
-        """Hashes of the rows' people and frontal photos: they tell if a model has seen someone."""
-        people = np.unique(self.photos["person"][rows]).tolist()
-        names = {hashlib.sha256(ascii(person).encode()).hexdigest()[:16] for person in people}
-        return names | set(self.photos["digest"][self.photos["target"][rows]].tolist())
+    def marks(self, split: str) -> set[str]:
+        """Hashes by which `known_to` recognises the split's people, wherever the data then lies.
+
+        They are of each person's name and frontals. For a user's own collection there is also one
+        of every photo, tagged with the collection's name.
+        """
+        own = self.photos[np.isin(self.sources, OWN_SOURCES)[self.folder_numbers]]
+        tagged = {f"{x['person'].partition('/')[0]}/{x['digest']}" for x in own}
+        digests = [self.photos["digest"][self.targets(split)], own["digest"][in_split(own, split)]]
+        return _hashes(self.people(split)) | {*np.concatenate(digests).tolist()} | tagged
+
+    def known_to(self, marks: Collection[str], split: str) -> list[str]:
+        """The people of `split` who are among those of `marks`.
+
+        A collection's name comes from its path, which changes with a move. So two collections
+        that share a photo count as one.
+        """
+        marks, known = set(marks), set()
+        tagged = [mark.split("/") for mark in marks if "/" in mark]
+        for number in range(len(self.folders)):
+            photos = self.photos[self.folder_numbers == number]
+            digests = set(photos["digest"].tolist())
+            is_own = self.sources[number] in OWN_SOURCES
+            aliases = {name for name, digest in tagged if is_own and digest in digests}
+            photos = photos[in_split(photos, split)]
+            known |= {person for person, x in photos[["person", "digest"]].tolist() if x in marks}
+            for person in set(photos["person"].tolist()):
+                subject = person.partition("/")[2]
+                if marks & _hashes([person, *(f"{name}/{subject}" for name in aliases)]):
+                    known.add(person)
+        return sorted(known)
 
     def shortfall(self) -> str:
         """How the counts differ from those of a whole copy, where the protocol states them."""
         counts = {
             "train": len(self.rows("train")),
             "probes": len(self.probes("test")) + int((self.missed["split"] == "test").sum()),
+            "held-out probes": len(self.probes(HELD_OUT))
+            + int(in_split(self.missed, HELD_OUT).sum()),
             "gallery": int(self.photos["gallery"][self.rows("test")].sum()),
+            **{f"{name} pairs": n for name, n in Counter(self.pairs["protocol"].tolist()).items()},
         }
         return ", ".join(
-            f"{name} {counts[name]:,} of {expected:,}"
+            f"{name} {counts.get(name, 0):,} of {expected:,}"
             for description in self.descriptions
             for name, expected in description["expected"].items()
-            if counts[name] < expected
+            if counts.get(name, 0) < expected
         )
 
     def angles(self, yaws: np.ndarray) -> np.ndarray:
         """Yaws as the poses of a table: labels as they are, estimates to the nearest 15."""
-        labelled = len(np.unique(self.photos["yaw"])) <= 21 and not (self.photos["yaw"] % 0.5).any()
+        labelled = (
+            len(np.unique(self.photos["yaw"])) <= _MAX_LABELLED_POSES
+            and not (self.photos["yaw"] % 0.5).any()
+        )
         return (yaws if labelled else np.round(yaws / 15) * 15) + 0.0
 
     def summary(self) -> str:
@@ -161,12 +176,9 @@ class Dataset:
         return "\n".join(text)
 
 
-def _open(folder: Path) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
-    if not (folder / DESCRIPTION).is_file():
-        raise InputError(f"--data_dir: {folder} holds no prepared data; run tpgan.prepare first.")
-    description = files.read_json(folder / DESCRIPTION)
-    try:
-        with np.load(folder / INDEX) as index:
-            return description, index["photos"], index["missed"]
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        raise InputError(f"{folder / INDEX} is damaged; run tpgan.prepare --overwrite.") from None
+def in_split(table: np.ndarray, split: str) -> np.ndarray:
+    return table["split"] != "train" if split == HELD_OUT else table["split"] == split
+
+
+def _hashes(people: Iterable[str]) -> set[str]:
+    return {hashlib.sha256(ascii(person).encode()).hexdigest()[:16] for person in people}

@@ -11,7 +11,7 @@ from data_pipeline.augmentation import jitter, morphing, randomization
 from data_pipeline.faces.geometry import Faces
 from data_pipeline.records.dataset import Dataset
 
-Batch = dict[str, Any]  # Faces by role, with "label" and "position"
+Batch = dict[str, Any]  # Faces by role, with "position", "label" and, if morphed, "partner"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,8 +77,8 @@ class Loader:
 
     def _varied(
         self, faces: dict[str, Faces], samples: Samples, number: tf.Tensor, seed: tf.Tensor
-    ) -> dict[str, Faces]:
-        """Morphs and restages a sample, in OpenCV. On average its own person is most of it."""
+    ) -> tuple[dict[str, Faces], dict[str, tf.Tensor]]:
+        """Morphs and randomizes a sample, in OpenCV. Also the partner's label and share of it."""
         poses = self._poses[next(iter(samples.roles.values()))]
         by_pose = np.argsort(poses, stable=True)
         ends = [np.searchsorted(poses[by_pose], poses, side) for side in ("left", "right")]
@@ -89,17 +89,23 @@ class Loader:
         def vary(seed: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
             random, views = np.random.default_rng(seed), list(map(Faces, arrays[::2], arrays[1::2]))
             ours, theirs = views[: len(faces)], views[len(faces) :]
+            share = 0.0
             if random.random() < samples.morph:
-                ours = morphing.morph(ours, theirs, random)
+                ours, share = morphing.morph(ours, theirs, random)
             if random.random() < samples.restage:
                 ours = randomization.randomize(ours[0], ours[1], random)
-            return tf.nest.flatten(ours)
+            return [np.array(share, np.float32), *tf.nest.flatten(ours)]
 
         before = tf.nest.flatten(list(faces.values()))
         arguments = [seed, *before, *tf.nest.flatten(partner)]
-        after = tf.numpy_function(vary, arguments, [x.dtype for x in before], stateful=False)
+        dtypes = [tf.float32, *(x.dtype for x in before)]
+        share, *after = tf.numpy_function(vary, arguments, dtypes, stateful=False)
         after = [tf.ensure_shape(x, like.shape) for x, like in zip(after, before, strict=True)]
-        return dict(zip(faces, map(Faces, after[::2], after[1::2]), strict=True))
+        mix = {
+            "label": tf.gather(samples.labels[by_pose], place),
+            "share": tf.ensure_shape(share, ()),
+        }
+        return dict(zip(faces, map(Faces, after[::2], after[1::2]), strict=True)), mix
 
     def shuffled(
         self,
@@ -124,11 +130,13 @@ class Loader:
         def load(position: tf.Tensor, pick: dict[str, tf.Tensor]) -> Batch:
             faces = {role: self._read(tf.gather(samples.roles[role], pick[role])) for role in picks}
             first = pick[next(iter(picks))]
+            labels = {"label": tf.gather(samples.labels, first), "position": position}
             if samples.morph or samples.restage:
-                faces = self._varied(faces, samples, first, tf.stack([seed + 2**31, position]))
+                key = tf.stack([seed + 2**31, position])
+                faces, labels["partner"] = self._varied(faces, samples, first, key)
             if augment:
                 faces = jitter.jitter(faces, tf.stack([seed, position]))
-            return {**faces, "label": tf.gather(samples.labels, first), "position": position}
+            return faces | labels
 
         return _untuned(
             tf.data.Dataset.zip(picks)

@@ -1,6 +1,7 @@
 """One reader per layout. Each lists the same `Photo` records, and opens no image."""
 
 import importlib
+import os
 from pathlib import Path
 
 from data_pipeline.errors import InputError, PhotoError
@@ -10,6 +11,8 @@ from data_pipeline.sources.listing import Listing, SourceConfig, split_by_person
 _WHERE_FROM = {
     "multipie": "CMU licenses Multi-PIE; put or link its tree, or a flat or cropped copy, there",
     "feret": "NIST hands out Color FERET; put or link its colorferet folder there",
+    "cfp": "Unpack Celebrities in Frontal-Profile in the Wild, with Data and Protocol, there",
+    "lfw": "Unpack Labeled Faces in the Wild there, and put its pairs.txt beside it",
     "london": "Unpack the zips of https://doi.org/10.6084/m9.figshare.5047666.v5 there",
 }
 
@@ -21,7 +24,7 @@ def check_input(config: SourceConfig) -> None:
     if config.source == "synthetic":
         return
     config.require("input")
-    if not Path(config.input).exists():
+    if not os.path.exists(config.input):
         remedy = _WHERE_FROM.get(config.source, "Check the path")
         raise InputError(
             f"--input: {config.input} does not exist. {remedy}, or point --input at it. "
@@ -42,13 +45,19 @@ def list_photos(config: SourceConfig) -> Listing:
     if config.source not in ("multipie", "synthetic"):  # these bring their own
         _attach_landmark_files(listing, config)
     split_by_person(listing.photos)
+    root = os.path.join(
+        Path(config.input).parent if config.source == "csv" else Path(config.input), ""
+    )
     splits: dict[str, str] = {}
     for photo in listing.photos:
+        photo.name = photo.name or str(photo.path).removeprefix(root).replace(os.sep, "/")
         if splits.setdefault(photo.subject, photo.split) != photo.split:
             raise InputError(
                 f"{config.input}: person {photo.subject} is in two splits, "
                 f"{splits[photo.subject]} and {photo.split}; keep each person in one."
             )
+    names = {photo.name for photo in listing.photos}
+    listing.pairs = [pair for pair in listing.pairs if {pair.first, pair.second} <= names]
     listing.photos.sort(key=lambda photo: (photo.subject, photo.capture))
     return listing
 
@@ -58,7 +67,6 @@ def _attach_landmark_files(listing: Listing, config: SourceConfig) -> None:
     files.require_match(photo.path for photo in listing.photos)
     for photo in listing.photos:
         try:
-            if (found := files.source(photo.path)) is not None:
-                photo.landmarks = found
+            photo.landmarks = files.source(photo.path, photo.landmarks)
         except PhotoError as error:
             raise InputError(f"{error}; remove one from {config.landmarks}.") from None

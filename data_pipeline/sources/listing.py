@@ -13,8 +13,24 @@ from data_pipeline.faces.detection import DETECTORS
 from data_pipeline.options import Options, option
 from data_pipeline.reading import images
 
-SOURCES = ("multipie", "feret", "caspeal", "london", "pointing04", "folder", "csv", "synthetic")
+OWN_SOURCES = ("folder", "csv")  # a user's own collections, whose names mean nothing elsewhere
+BENCHMARKS = ("cfp", "lfw")  # for measuring only. Their frontals are from other occasions.
+SOURCES = (
+    "multipie",
+    "feret",
+    "caspeal",
+    "london",
+    "pointing04",
+    *OWN_SOURCES,
+    *BENCHMARKS,
+    "synthetic",
+)
 SPLITS = ("train", "validation", "test")
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,7 +68,21 @@ class Photo:
     landmarks: np.ndarray | Path | None = None
     burst: tuple[Path, ...] = ()  # shots with the same landmarks, best lit first
     aligned: bool = False  # already cropped by our rule
+    centred: bool = False  # its subject is the face in the middle, not the largest
+    name: str = ""  # its path within --input
     read: Callable[[Path], np.ndarray] = images.read_image
+
+
+@dataclasses.dataclass(slots=True)
+class Pair:
+    """Two photos, by name, that a verification protocol compares."""
+
+    protocol: str
+    fold: int
+    split: str
+    first: str
+    second: str
+    same: bool
 
 
 @dataclasses.dataclass
@@ -61,6 +91,8 @@ class Listing:
     skipped: list[tuple[str, str]] = dataclasses.field(default_factory=list)  # file, reason
     protocol: str = ""
     expected: dict[str, int] = dataclasses.field(default_factory=dict)  # a whole copy's counts
+    pairs: list[Pair] = dataclasses.field(default_factory=list)
+    shares_targets: bool = False  # a capture with no frontal uses another of the same person
 
     def matching(self, root: Path, pattern: str, example: str) -> Iterator[tuple[Path, re.Match]]:
         """The images below `root` whose names match. Others are recorded as skipped."""

@@ -15,7 +15,7 @@ def read(config: SourceConfig) -> Listing:
     genders = {
         row["face_id"].zfill(3): gender_of(row["face_gender"])
         for table in root.rglob("london_faces_info.csv")
-        for _, row in tables.read_table(table, ("face_id", "face_gender"), {})
+        for _, row in tables.read_table(table, ("face_id", "face_gender"))
     }
     for path, name in listing.matching(root, r"(\d{3})_(0[1-9]|10)\.", "001_03.jpg"):
         subject, (smiling, view) = name[1], divmod(int(name[2]) - 1, 5)

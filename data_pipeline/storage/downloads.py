@@ -19,7 +19,7 @@ class Weights:
     def fetch(self) -> Path:
         cache = Path(pooch.os_cache("tpgan"))
         for folder in (os.environ.get("TPGAN_MODELS_DIR"), cache):
-            if folder and (path := Path(folder, self.name).expanduser()).is_file():
+            if folder and (path := Path(os.path.expanduser(folder), self.name)).is_file():
                 if pooch.file_hash(str(path)) != self.sha256:
                     raise InputError(f"{path} is damaged; replace it with {self.url}")
                 return path

@@ -32,7 +32,8 @@ def view(number, yaw):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_morph_moves_features_with_their_landmarks_and_doubles_none(seed):
     other = POINTS + np.float32([[5, 0], [-5, 0], [0, 5], [-5, 0], [5, 0]])
-    (result,) = morphing.morph([dots(POINTS)], [dots(other)], np.random.default_rng(seed))
+    (result,), share = morphing.morph([dots(POINTS)], [dots(other)], np.random.default_rng(seed))
+    assert 0 < share < 1
     assert 0 < difference(result.landmarks, POINTS).max() <= 3
     assert brightness_at_landmarks(result).min() > 200
     assert (result.images > 100).sum() == pytest.approx((dots(POINTS).images > 100).sum(), rel=0.2)
@@ -41,11 +42,12 @@ def test_a_morph_moves_features_with_their_landmarks_and_doubles_none(seed):
 def test_every_view_is_mixed_alike_and_a_mismatch_not_at_all():
     a, random = view(1, 45), np.random.default_rng(0)
     b = Faces(a.images // 4 * 3, a.landmarks)
-    first, second = morphing.morph([a, a], [b, b], random)
+    (first, second), _ = morphing.morph([a, a], [b, b], random)
     np.testing.assert_array_equal(first.images, second.images)
     assert difference(first.images, a.images).mean() > 1
     noise = Faces(random.integers(0, 256, (128, 128, 3), np.uint8), b.landmarks)
-    kept, _ = morphing.morph([a, a], [b, noise], random)
+    (kept, _), share = morphing.morph([a, a], [b, noise], random)
+    assert share == 0
     np.testing.assert_array_equal(kept.images, a.images)
 
 

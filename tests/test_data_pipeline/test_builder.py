@@ -1,12 +1,17 @@
+import contextlib
+import json
+import os
+import shutil
+
 import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 from PIL import Image
-from support import csv_rows, save_head
+from support import csv_rows, save_head, touch
 
 from data_pipeline.errors import InputError
 from data_pipeline.faces.detection.base import Detection
-from data_pipeline.records import builder
+from data_pipeline.records import builder, preparation
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.sources.heads import Head
 from data_pipeline.sources.listing import SourceConfig
@@ -31,17 +36,21 @@ def test_records_are_a_tfds_dataset(heads):
 
 def test_unlabelled_photos_get_a_yaw_and_the_best_lit_frontal(photos, tmp_path):
     Image.fromarray(Head(1).draw(2) // 4).save(tmp_path / "photos/ben/2.png")
-    builder.prepare(photos, tmp_path / "data")
+    preparation.prepare(photos, tmp_path / "data")
     table = Dataset(tmp_path / "data").photos
-    assert table["name"][np.unique(table["target"])].tolist() == ["2.png", "2.png", "1.png"]
-    np.testing.assert_allclose(table["yaw"][table["name"] == "0.png"], -60, atol=15)
+    assert table["name"][np.unique(table["target"])].tolist() == [
+        "=carl/2.png",
+        "anna/2.png",
+        "ben/1.png",
+    ]
+    np.testing.assert_allclose(table["yaw"][np.char.endswith(table["name"], "0.png")], -60, atol=15)
 
 
 def test_every_skipped_file_has_a_reason(photos, tmp_path):
     (tmp_path / "photos/anna/0.png").write_text("no image")
     (tmp_path / "photos/ben/0.5pt").write_text("1 2")
     save_head(tmp_path / "photos/dora/0.png", 4, 60)
-    builder.prepare(photos, tmp_path / "data")
+    preparation.prepare(photos, tmp_path / "data")
     reasons = [row["reason"] for row in csv_rows(tmp_path / "data/skipped.csv")]
     for reason, cause in zip(
         reasons, ["not an image", "5 or 68", "no usable frontal"], strict=True
@@ -51,7 +60,9 @@ def test_every_skipped_file_has_a_reason(photos, tmp_path):
 
 
 def test_names_stay_text_in_a_spreadsheet(tmp_path):
-    files.write_csv(tmp_path / "a.csv", ["name", "yaw"], [["=1+1.jpg", -45], ["@a", 0]])
+    (tmp_path / "a.csv").write_bytes(
+        files.encode_csv([["name", "yaw"], ["=1+1.jpg", -45], ["@a", 0]])
+    )
     assert [list(x.values()) for x in csv_rows(tmp_path / "a.csv")] == [
         ["'=1+1.jpg", "-45"],
         ["'@a", "0"],
@@ -60,25 +71,86 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
 
 def test_stale_records_are_never_served(photos, tmp_path):
     data = tmp_path / "data"
-    assert builder.prepare(photos, data)
-    assert not builder.prepare(photos, data)
+    assert preparation.prepare(photos, data)
+    assert not preparation.prepare(photos, data)
     with pytest.raises(InputError, match="--image_size=128"):
-        builder.prepare(SourceConfig(**vars(photos) | {"image_size": 64}), data)
+        preparation.prepare(SourceConfig(**vars(photos) | {"image_size": 64}), data)
     save_head(tmp_path / "photos/anna/0.png", 0, -30)
     with pytest.raises(InputError, match="other photos"):
-        builder.prepare(photos, data)
+        preparation.prepare(photos, data)
     before = Dataset(data).contents
-    assert builder.prepare(photos, data, overwrite=True)
+    assert preparation.prepare(photos, data, overwrite=True)
     assert Dataset(data).contents != before
 
 
 def test_a_users_files_are_never_overwritten(photos, tmp_path):
     with pytest.raises(InputError, match="holds other files"):
-        builder.prepare(photos, tmp_path / "photos", overwrite=True)
-    builder.prepare(photos, tmp_path / "data")
-    (tmp_path / "data/notes.txt").touch()
-    with pytest.raises(InputError, match="would delete"):
-        builder.prepare(photos, tmp_path / "data", overwrite=True)
+        preparation.prepare(photos, tmp_path / "photos", overwrite=True)
+    touch(stranger := tmp_path / "stranger", "records/a.tfrecord")
+    (stranger / "dataset.json").write_text('{"format": 1}')
+    with pytest.raises(InputError, match="holds other files"):
+        preparation.prepare(photos, stranger, overwrite=True)
+
+
+@pytest.mark.parametrize("place", ["photos", ".photos", "records/photos"])
+def test_overwriting_replaces_our_files_and_keeps_all_others(photos, tmp_path, place):
+    touch(data := tmp_path / "data", ".git/HEAD")
+    preparation.prepare(photos, data)
+    before = Dataset(data).contents
+    touch(data, "notes.txt", "records/notes.txt")
+    shutil.move(photos.input, data / place)
+    shutil.rmtree(data / place / "ben")
+    theirs = [data / ".git/HEAD", *data.rglob("notes.txt"), *(data / place).rglob("*")]
+    assert preparation.prepare(
+        SourceConfig(source="folder", input=str(data / place)), data, overwrite=True
+    )
+    assert all(path.exists() for path in theirs)
+    assert Dataset(data).contents != before
+    assert set(data.glob("records/faces-*")) == set(Dataset(data).shards)
+
+
+@pytest.mark.parametrize("name", ["dataset.json", "index.npz"])
+def test_damage_is_named_and_can_be_overwritten(photos, tmp_path, name):
+    preparation.prepare(photos, data := tmp_path / "data")
+    whole, random = (data / name).read_bytes(), np.random.default_rng(0)
+    for place in random.integers(len(whole), size=150):
+        (data / name).write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
+        with contextlib.suppress(InputError):  # some bytes do not matter; any other error fails
+            preparation.report(data)
+    for content in (b"", b"[]", b'{"format": 1}', whole[:-30]):
+        (data / name).write_bytes(content)
+        with pytest.raises(InputError, match=f"{name} is damaged"):
+            Dataset(data)
+    assert preparation.prepare(photos, data, overwrite=True)
+
+
+@pytest.mark.parametrize("has_content_hash", [True, False])
+def test_a_copy_of_the_photos_is_the_same_photos(photos, tmp_path, has_content_hash):
+    preparation.prepare(photos, data := tmp_path / "data")
+    if not has_content_hash:
+        description = json.loads((data / "dataset.json").read_text())
+        del description["photos"]
+        (data / "dataset.json").write_text(json.dumps(description))
+    copy = shutil.copytree(photos.input, tmp_path / "copy", copy_function=shutil.copy)
+    os.utime(copy / "anna/0.png", (0, 0))
+    assert not preparation.prepare(SourceConfig(source="folder", input=str(copy)), data)
+    np.savetxt(copy / "anna/0.5pt", Head(0).landmarks(-60) + 3)
+    with pytest.raises(InputError, match="other photos"):
+        preparation.prepare(SourceConfig(source="folder", input=str(copy)), data)
+
+
+@pytest.mark.parametrize("folders", [("frontal", "profile"), ("may", "june")])
+def test_side_views_find_their_frontal_in_another_folder(tmp_path, folders):
+    for folder, yaw in zip(folders, (0, 60), strict=True):
+        for number, name in enumerate(("anna", "ben")):
+            save_head(tmp_path / f"photos/{name}/{folder}/1.png", number, yaw)
+    preparation.prepare(
+        SourceConfig(source="folder", input=str(tmp_path / "photos")), tmp_path / "data"
+    )
+    table = Dataset(tmp_path / "data").photos
+    assert table["name"][table["target"]].tolist() == [
+        f"{x}/{folders[0]}/1.png" for x in ("anna", "anna", "ben", "ben")
+    ]
 
 
 def test_an_interrupted_run_leaves_nothing(photos, tmp_path, monkeypatch):
@@ -87,14 +159,14 @@ def test_an_interrupted_run_leaves_nothing(photos, tmp_path, monkeypatch):
 
     monkeypatch.setattr(builder, "write_index", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        builder.prepare(photos, tmp_path / "out/data")
+        preparation.prepare(photos, tmp_path / "out/data")
     assert not [path for path in (tmp_path / "out").iterdir() if path.is_dir()]
 
 
 def test_nothing_usable_says_why(tmp_path):
     save_head(tmp_path / "photos/anna/0.png", 0, 60)
     with pytest.raises(InputError, match="1 x its person or capture has no usable frontal"):
-        builder.prepare(
+        preparation.prepare(
             SourceConfig(source="folder", input=str(tmp_path / "photos")), tmp_path / "data"
         )
 
@@ -109,7 +181,7 @@ def test_nothing_usable_says_why(tmp_path):
 def test_labels_that_contradict_the_photos(photos, tmp_path, rows, message):
     (table := tmp_path / "photos/a.csv").write_text("path,subject,yaw\n" + rows)
     with pytest.raises(InputError, match=message):
-        builder.prepare(SourceConfig(source="csv", input=str(table)), tmp_path / "data")
+        preparation.prepare(SourceConfig(source="csv", input=str(table)), tmp_path / "data")
 
 
 def test_dark_multipie_shots_share_the_landmarks_of_lit_ones(tmp_path, monkeypatch):
@@ -125,20 +197,20 @@ def test_dark_multipie_shots_share_the_landmarks_of_lit_ones(tmp_path, monkeypat
             Image.fromarray(Head(0).draw(0) // dimming).save(
                 tmp_path / f"001_01_01_{camera}_{light}.png"
             )
-    builder.prepare(SourceConfig(source="multipie", input=str(tmp_path)), tmp_path / "data")
-    assert "partial copy: train 4 of 161,460, probes 0 of 72,000" in builder.report(
+    preparation.prepare(SourceConfig(source="multipie", input=str(tmp_path)), tmp_path / "data")
+    assert "partial copy: train 4 of 161,460, probes 0 of 72,000" in preparation.report(
         tmp_path / "data"
     )
     assert len(Dataset(tmp_path / "data").targets("train")) == 2
 
 
 def test_prepared_data_may_lie_among_the_photos(photos, tmp_path):
-    assert builder.prepare(photos, tmp_path / "photos/data")
-    assert not builder.prepare(photos, tmp_path / "photos/data")
+    assert preparation.prepare(photos, tmp_path / "photos/data")
+    assert not preparation.prepare(photos, tmp_path / "photos/data")
 
 
 def test_cut_records_are_named(photos, tmp_path):
-    builder.prepare(photos, tmp_path / "data")
+    preparation.prepare(photos, tmp_path / "data")
     shard = Dataset(tmp_path / "data").shards[0]
     shard.write_bytes(shard.read_bytes()[:999])
     with pytest.raises(InputError, match=f"{shard.name} is missing or cut"):

@@ -4,10 +4,9 @@ import struct
 import zlib
 
 import numpy as np
-import pillow_heif
 import pytest
 from PIL import Image
-from support import difference, touch
+from support import FIXTURES, difference, touch
 
 from data_pipeline.errors import InputError, PhotoError
 from data_pipeline.reading import images
@@ -28,11 +27,9 @@ CLEAN = Head(0).draw(30)[:, :140]
         ("a.ppm", "RGB", 0),
         ("a.bmp", "RGB", 0),
         ("a.webp", "RGB", 3),
-        ("a.heic", "RGB", 3),
     ],
 )
 def test_formats_give_the_clean_picture(tmp_path, name, mode, tolerance):
-    pillow_heif.register_heif_opener()
     picture = Image.fromarray(CLEAN)
     (picture.quantize() if mode == "P" else picture.convert(mode)).save(tmp_path / name)
     assert difference(images.read_image(tmp_path / name), CLEAN).mean() <= tolerance
@@ -84,5 +81,41 @@ def test_walk_passes_over_stray_files_and_loops(tmp_path):
 
 
 def test_arrays_must_be_rgb_bytes():
-    with pytest.raises(InputError, match="RGB uint8"):
-        images.as_rgb(CLEAN / 255)
+    with pytest.raises(InputError, match="RGBA uint8"):
+        images.read_image(CLEAN / 255)
+
+
+def test_heic():
+    assert difference(images.read_image(FIXTURES / "head.heic"), CLEAN).mean() <= 3
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(seed, progressive):
+    noise = np.random.default_rng(seed).integers(256, size=(40, 50, 3), dtype=np.uint8)
+    Image.fromarray(noise).save(buffer := io.BytesIO(), "JPEG", progressive=progressive)
+    whole = buffer.getvalue()
+    for cut in (1, 2):
+        np.testing.assert_array_equal(images.read_image(whole[:-cut]), images.read_image(whole))
+    with pytest.raises(PhotoError, match="cannot be read"):
+        images.read_image(whole[:-40])
+
+
+def test_a_photo_in_any_form(tmp_path):
+    (path := tmp_path / "a.png").write_bytes(images.encode_png(CLEAN))
+    opaque = np.dstack([CLEAN, np.full(CLEAN.shape[:2], 255, np.uint8)])
+    with path.open("rb") as file:
+        for photo in (
+            path.read_bytes(),
+            file,
+            io.BytesIO(path.read_bytes()),
+            Image.open(path),
+            opaque,
+        ):
+            np.testing.assert_array_equal(images.read_image(photo), CLEAN)
+        assert not file.closed
+    for grey in (CLEAN[..., 0], CLEAN[..., :1]):
+        np.testing.assert_array_equal(images.read_image(grey), CLEAN[..., [0, 0, 0]])
+    assert (images.read_image(opaque * np.uint8([1, 1, 1, 0])) == 255).all()
+    with pytest.raises(PhotoError, match="give a path, bytes"):
+        images.read_image(None)

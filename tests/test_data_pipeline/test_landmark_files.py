@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import skimage.data
 from support import touch
 
 from data_pipeline.errors import InputError, PhotoError
+from data_pipeline.faces.detection import load_detector
 from data_pipeline.reading import landmark_files
 from data_pipeline.reading.landmark_files import LandmarkFiles
 
@@ -74,8 +76,50 @@ def test_the_persons_left_may_come_first():
         (POINTS * 9, "outside"),
         (POINTS * np.nan, "finite"),
         (POINTS[:4], "five"),
+        (
+            POINTS[[0, 3, 2, 1, 4]] * [1, 0.9] - [[0, 0], [-35, 0], [0, 0], [0, 0], [35, 0]],
+            "apart from|in the order",
+        ),
     ],
 )
 def test_unusable_landmarks_say_why(points, cause):
     with pytest.raises(PhotoError, match=cause):
         landmark_files.load(points, "a.jpg", IMAGE)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_lists_header_gives_the_order_of_its_columns(tmp_path, seed):
+    features = [
+        ("lefteye_", "righteye_", "nose_", "leftmouth_", "rightmouth_"),
+        range(1, 6),
+        range(5),
+    ][seed % 3]
+    names = np.array([f"{axis}{x}" if seed % 3 else x + axis for x in features for axis in "xy"])
+    order = np.random.default_rng(seed).permutation(10)
+    lines = " ".join(names[order]), " ".join(["1.jpg", *map(str, POINTS.ravel()[order])])
+    (tmp_path / "list.txt").write_text("\n".join(lines))
+    np.testing.assert_allclose(
+        LandmarkFiles(tmp_path / "list.txt").source(tmp_path / "1.jpg"), POINTS
+    )
+
+
+def test_a_header_that_hides_the_order_is_refused(tmp_path):
+    (tmp_path / "list.txt").write_text("ax ay bx by cx cy dx dy ex ey\n1.jpg" + " 1" * 10)
+    with pytest.raises(InputError, match="line 1: the columns' order is unclear"):
+        LandmarkFiles(tmp_path / "list.txt")
+
+
+def test_menpos_profile_points_are_named(tmp_path):
+    (tmp_path / "a.pts").write_text("version: 1\nn_points: 39\n{\n" + "1 2\n" * 39 + "}")
+    with pytest.raises(PhotoError, match="Menpo's 39"):
+        landmark_files.load(tmp_path / "a.pts", "a.jpg", IMAGE)
+
+
+def test_another_photos_landmarks_are_refused():
+    photo, detector = skimage.data.astronaut(), load_detector()
+    own = np.array([[203, 101], [247, 103], [224, 127], [202, 140], [244, 143]])
+    np.testing.assert_array_equal(landmark_files.load(own, "a.jpg", photo, detector), own)
+    celeba_aligned = [[69, 109], [106, 113], [77, 142], [73, 152], [108, 154]]
+    for wrong in (own / 2, own + [0, 45], own / 5.12, celeba_aligned):
+        with pytest.raises(PhotoError, match="do not lie on the photo's face"):
+            landmark_files.load(wrong, "a.jpg", photo, detector)

@@ -5,7 +5,7 @@ from support import difference, save_head
 
 from data_pipeline.errors import InputError
 from data_pipeline.faces import alignment
-from data_pipeline.records import builder
+from data_pipeline.records import preparation
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.loader import Loader, Samples
 from data_pipeline.sources.heads import Head
@@ -62,7 +62,7 @@ def test_several_datasets_are_one_table(heads, tmp_path):
     save_head(tmp_path / "own/00000/a.png", 50, 0)
     save_head(tmp_path / "own/00000/b.png", 50, 45)
     config = SourceConfig(source="folder", input=str(tmp_path / "own"), image_size=256)
-    builder.prepare(config, tmp_path / "data")
+    preparation.prepare(config, tmp_path / "data")
     both = Dataset(heads, tmp_path / "data")
     assert len(both.people("train")) == 5
     target = Loader(both, 128).all(both.photos["target"][-1:]).images[0]
@@ -76,7 +76,7 @@ def test_datasets_whose_splits_disagree_are_refused(tmp_path):
         save_head(tmp_path / f"tree/160_01_01_{camera}_07.png", 0, yaw)
     for protocol in ("setting1", "setting2"):
         config = SourceConfig(source="multipie", input=str(tmp_path / "tree"), protocol=protocol)
-        builder.prepare(config, tmp_path / protocol)
+        preparation.prepare(config, tmp_path / protocol)
     with pytest.raises(InputError, match="multipie/160 trains in one"):
         Dataset(tmp_path / "setting1", tmp_path / "setting2")
 

@@ -6,7 +6,7 @@ from support import touch
 
 from data_pipeline.errors import InputError
 from data_pipeline.sources import list_photos
-from data_pipeline.sources.listing import SourceConfig, Target
+from data_pipeline.sources.listing import Pair, SourceConfig, Target
 
 
 def listed(source, root, **options):
@@ -112,6 +112,9 @@ def test_london(tmp_path):
             "part2/51-01.jpg": "51",
             "part2/52-14.jpg": "52",
         },
+        {"frontal/anna.jpg": "anna", "profile/Anna.png": "anna", "left profile/ben_2.jpg": "ben"},
+        {"front/anna/1.jpg": "anna", "side/anna/2.jpg": "anna", "side/ben/3.jpg": "ben"},
+        {"Dev/1.jpg": "dev", "Val/2.jpg": "val"},
         {"001.jpg": "001", "001/a.jpg": "001", "002.jpg": "002", "002/b.jpg": "002"},
     ],
 )
@@ -152,6 +155,17 @@ def test_csv_as_spreadsheets_save_it(tmp_path, text, encoding):
         ("path;subject;landmarks\na.jpg;x;1.389" + " 40" * 9, "line 2: the point in '1.389'"),
         ("path;subject;nose_x\na.jpg;x;4", "line 2: the landmarks lack"),
         ("path,subject,split\na.jpg,x,train\nb.jpg,X,test", "person x is in two splits"),
+        ('path,subject\na.jpg,x\nb.jpg,"y\nc.jpg,z', "line 3: a quote"),
+        ('path,subject,note\na.jpg,x,"5 tall\nb.jpg,y,"\nc.jpg,z,', "line 2: a quote"),
+        pytest.param(
+            'path,subject\na.jpg,"x\n' + "b.jpg,y\n" * 20_000, "line 2: a quote", id="long"
+        ),
+        ("path,subject,yaw\na.jpg,x,0\nb.jpg,x,-1.57", "look like radians"),
+        ("path,subject,partition\na.jpg,x,2", "Column partition is read as split"),
+        ("path,subject,is_test\na.jpg,x,1", "Column is_test is read as split"),
+        ("path,subject,pose\na.jpg,x,left", "Column pose is read as yaw"),
+        ("path,subject,pose,angle\na.jpg,x,4,45", "angle and pose may each be the yaw"),
+        ("path,file,subject\na.jpg,b.jpg,x", "two columns that mean path"),
         ("path,subject\na.jpg,x\na.jpg,y", "line 3: a.jpg already has another subject"),
     ],
 )
@@ -159,3 +173,92 @@ def test_csv_mistakes_are_named(tmp_path, text, message):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         listed("csv", tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("set,pose", "test,45"),
+        ("Partition,Yaw angle,pitch angle", "Testing,45,10"),
+        ("usage,yaw (rad)", "test,0.7853982"),
+        ("split,set,yaw,pose", "test,studio,45,left"),
+        ("split,yaw,note", 'test,45,"two\nlines"'),
+    ],
+)
+def test_csv_columns_under_other_names(tmp_path, header, cells):
+    (tmp_path / "a.csv").write_text(f"path,subject,{header}\n~anna.jpg,x,{cells}")
+    (photo,) = listed("csv", tmp_path / "a.csv").values()
+    assert (photo.path, photo.split, photo.yaw) == (
+        tmp_path / "~anna.jpg",
+        "test",
+        pytest.approx(45),
+    )
+
+
+def test_a_tables_landmarks_come_before_a_file_beside_the_photo(tmp_path):
+    touch(tmp_path, "a.5pt", "b.5pt")
+    (tmp_path / "a.csv").write_text("path,subject,landmarks\na.jpg,x," + "7 " * 10 + "\nb.jpg,x,")
+    first, second = listed("csv", tmp_path / "a.csv").values()
+    assert (first.landmarks.tolist(), second.landmarks) == ([[7, 7]] * 5, tmp_path / "b.5pt")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "IMG_000{}",
+        "DSC_{}",
+        "PXL_20240101_10000{}",
+        "2024010{}_120000",
+        "holiday_00{}",
+        "DCIM/100CANON/IMG_{}",
+    ],
+)
+def test_a_cameras_file_names_are_not_a_person(tmp_path, name):
+    touch(tmp_path, *(name.format(number) + ".jpg" for number in (1, 2, 3)))
+    with pytest.raises(InputError, match="does not say who it is"):
+        listed("folder", tmp_path)
+
+
+def test_split_folders_at_any_depth(tmp_path):
+    touch(tmp_path, "set/Training/anna/1.jpg", "set/valid/ben/2.jpg", "set/testing/carl/3.jpg")
+    splits = {x.subject: x.split for x in listed("folder", tmp_path).values()}
+    assert splits == {"anna": "train", "ben": "validation", "carl": "test"}
+
+
+@pytest.mark.parametrize(("stem", "prefix"), [("Pair_list", "../"), ("image_list", "")])
+def test_cfp(tmp_path, stem, prefix):
+    frontals = [f"Data/Images/{x}/frontal/0{n}.jpg" for x in (400, 401, 402) for n in (1, 2)]
+    profiles = [f"Data/Images/{x}/profile/01.jpg" for x in (400, 401, 402)]
+    touch(tmp_path, *frontals, *profiles[:2], "Protocol/Split/FP/09/same.txt")
+    for view, names in (("F", frontals), ("P", profiles)):
+        lines = (f"{number} {prefix}{name}\r\n" for number, name in enumerate(names, 1))
+        (tmp_path / f"Protocol/{stem}_{view}.txt").write_text("".join(lines))
+    (tmp_path / "Protocol/Split/FP/09/same.txt").write_text("4,2\n5,3\n")
+    (tmp_path / "Protocol/Split/FP/09/diff.txt").write_text("6,2\n")
+    listing = list_photos(SourceConfig(source="cfp", input=str(tmp_path)))
+    assert {x.subject: x.split for x in listing.photos} == {
+        "400": "validation",
+        "401": "test",
+        "402": "test",
+    }
+    assert [x.name for x in listing.photos if x.gallery][0] == "400/frontal/01.jpg"
+    assert listing.pairs == [
+        Pair("CFP-FP", 9, "test", "401/frontal/02.jpg", "401/profile/01.jpg", True),
+        Pair("CFP-FP", 9, "test", "402/frontal/02.jpg", "401/profile/01.jpg", False),
+    ]
+
+
+def test_lfw(tmp_path):
+    a1, a2, b1 = "Ann_A/Ann_A_0001.jpg", "Ann_A/Ann_A_0002.jpg", "Bo_B/Bo_B_0001.jpg"
+    touch(tmp_path / "lfw", a1, a2, b1)
+    with pytest.raises(InputError, match="no pairs.txt"):
+        listed("lfw", tmp_path / "lfw")
+    pairs = "Ann_A\t1\t2\nAnn_A\t2\tBo_B\t1\n"
+    (tmp_path / "pairs.txt").write_text("2\t1\n" + pairs * 2)
+    listing = list_photos(SourceConfig(source="lfw", input=str(tmp_path / "lfw")))
+    assert [(x.fold, x.first, x.second, x.same) for x in listing.pairs] == [
+        (fold, *pair) for fold in (1, 2) for pair in ((a1, a2, True), (a2, b1, False))
+    ]
+    (tmp_path / "pairs.txt").write_text("2\t1\n" + pairs + "Ann_A\n")
+    with pytest.raises(InputError, match="line 4"):
+        listed("lfw", tmp_path / "lfw")

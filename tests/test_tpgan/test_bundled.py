@@ -6,17 +6,14 @@ import numpy as np
 import pytest
 import skimage.data
 import tensorflow as tf
-from support import FIXTURES, ROOT, command, difference, tiny
+from support import FIXTURES, ROOT, command, difference, fit, read_config, tiny
 
 import tpgan
 from data_pipeline.faces import alignment
 from data_pipeline.reading import images
 from data_pipeline.sources.heads import Head
-from tpgan import export, model_file
-from tpgan.evaluation import metrics
+from tpgan import export, metrics, model_file
 from tpgan.recognizers import load_recognizer
-from tpgan.train import read_config
-from tpgan.training.loop import fit
 
 VALIDATION = ("009", "029", "064", "097", "120", "139")
 

@@ -2,12 +2,12 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, as_flags, command, tiny
+from support import ROOT, as_flags, command, read_config, tiny
 
 from data_pipeline.errors import InputError
 from tpgan import train
-from tpgan.config import PairwiseConfig, TpGanConfig
-from tpgan.train import read_config
+from tpgan.methods.pairwise import PairwiseConfig
+from tpgan.methods.tp_gan import TpGanConfig
 
 FLAG_FILES = sorted(x for x in (ROOT / "flags").rglob("*.cfg") if x.stem not in ("feret", "unet"))
 
@@ -79,7 +79,8 @@ def test_multipie_says_what_is_missing_without_a_traceback(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["prepare", "train", "evaluate", "visualize", "export", "frontalize", "benchmark"]
+    "name",
+    ["prepare", "train", "evaluate", "visualize", "probes", "export", "frontalize", "benchmark"],
 )
 def test_help_needs_no_tensorflow(name):
     code = "import runpy, sys; sys.modules['tensorflow'] = None; "
@@ -96,3 +97,19 @@ def test_a_dry_run_is_quiet_and_writes_nothing(heads, tmp_path):
         line.split() for line in result.stdout.splitlines()
     ]
     assert (result.returncode, result.stderr, list(tmp_path.iterdir())) == (0, "", [])
+
+
+@pytest.mark.parametrize(
+    "work", ["np.empty(2**60, 'u1')", "cv2.resize(np.ones((1, 1)), (2**30, 2**20))"]
+)
+def test_running_out_of_memory_is_one_line(work):
+    code = f"import cv2, numpy as np; from tpgan import cli; cli.run(lambda _: {work})"
+    result = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=False
+    )
+    assert result.stderr.startswith("Error: Out of memory")
+
+
+def test_the_commands_import_without_unix_modules():
+    code = "import sys; sys.modules['resource'] = None; import tpgan.benchmark, tpgan.train"
+    subprocess.run([sys.executable, "-c", code], check=True)

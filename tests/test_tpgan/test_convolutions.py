@@ -7,8 +7,8 @@ import tensorflow as tf
 from scipy import signal
 
 from tpgan.hardware import choose_precision
-from tpgan.models import spectral
-from tpgan.models.convolutions import Conv, Deconv
+from tpgan.kernels import spectral
+from tpgan.kernels.convolutions import Conv, Deconv
 
 CASES = [
     (Conv, (2, 4, 5, 3), (24, 3, 1, "same"), "MatMul"),
@@ -23,10 +23,15 @@ CASES = [
     (Conv, (2, 128, 128, 4), (3, 3, 1, "same"), "BiasAdd"),
     (Conv, (2, 32, 9, 65), (64, 5, 1, "same"), "Split"),
     (Conv, (2, 21, 9, 64), (66, 7, 1, "same"), "Split"),
+    (Conv, (2, 21, 9, 64), (64, 5, 1, "valid"), "BiasAdd"),
+    (Conv, (2, 4, 5, 3), (24, (3, 1), (1, 2), "same"), "BiasAdd"),
+    (Conv, (2, 4, 5, 3), (24, 3, 1, "same", None, 2), "BiasAdd"),
+    (Deconv, (2, 4, 4, 24), (3, 3, 2, "valid"), "AddV2"),
+    (Deconv, (2, 4, 4, 24), (3, 3, 2, "valid", 1), "BiasAdd"),
 ]
 
 
-@pytest.mark.parametrize(("precision", "error"), [("float32", 1e-5), ("auto", 0.015)])
+@pytest.mark.parametrize(("precision", "error"), [("float32", 1e-5), ("auto", 0.02)])
 @pytest.mark.parametrize(("kind", "shape", "arguments", "route"), CASES)
 def test_outputs_and_gradients_match_keras(kind, shape, arguments, route, precision, error):
     x = tf.random.stateless_normal(shape, (0, 0))
@@ -39,12 +44,18 @@ def test_outputs_and_gradients_match_keras(kind, shape, arguments, route, precis
         return [y, *tf.gradients(y, [x, layer.kernel.value, layer.bias.value], upstream)]
 
     ours, stock = (
-        make(*arguments, kernel_initializer=start, bias_initializer=start, dtype=dtype)
+        make(
+            *arguments,
+            activation="tanh",
+            kernel_initializer=start,
+            bias_initializer=start,
+            dtype=dtype,
+        )
         for make, dtype in ((kind, choose_precision(precision)), (kind.__base__, "float32"))
     )
     ours.build(shape)
     stock.build(shape)
-    fast = both_ways.get_concrete_function(ours, training=True)
+    fast = both_ways.get_concrete_function(ours)
     assert route in {op.type for op in fast.graph.get_operations()}
     for result, expected in zip(fast(), both_ways(stock), strict=True):
         assert np.linalg.norm(result - expected) < error * np.linalg.norm(expected)

@@ -1,7 +1,10 @@
+import itertools
+import signal
+
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import csv_rows, difference, save_head
+from support import csv_rows, difference, read_arrays, save_head
 
 import tpgan
 from data_pipeline.faces import geometry
@@ -10,8 +13,7 @@ from data_pipeline.reading import images
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.loader import Loader
 from data_pipeline.sources.heads import Head
-from tpgan import frontalize
-from tpgan.inference import graph
+from tpgan import frontalize, methods
 
 
 def side_views(heads, size):
@@ -57,11 +59,12 @@ def test_pairwise_runs_only_the_generator_of_each_side(heads):
             self.seen.append((self.level, len(inputs["image"])))
             return {"frontal": inputs["image"] * 0 + self.level}
 
-    networks, faces = {"left": Painter(0), "right": Painter(1)}, side_views(heads, 32)
+    pairwise, faces = methods.create("pairwise"), side_views(heads, 32)
+    pairwise.networks = {"left": Painter(0), "right": Painter(1)}
     yaws = Dataset(heads).photos["yaw"][Dataset(heads).probes("test")]
-    outputs = graph.frontalize("pairwise", networks, Faces(*map(tf.constant, faces)))
-    np.testing.assert_array_equal(outputs[:, 0, 0, 0], 255 * (yaws > 0))
-    graph.frontalize("pairwise", networks, Faces(*(tf.constant(x[yaws < 0]) for x in faces)))
+    outputs = pairwise.frontalize(Faces(*map(tf.constant, faces)).in_unit_range())
+    np.testing.assert_array_equal(outputs[:, 0, 0, 0], yaws > 0)
+    pairwise.frontalize(Faces(*(tf.constant(x[yaws < 0]) for x in faces)).in_unit_range())
     assert Painter.seen == [(1, 6), (0, 6), (0, 6)]
 
 
@@ -100,7 +103,8 @@ def test_the_command_accounts_for_every_photo_and_overwrites_nothing(trained, tm
     (output / "a.png").write_text("mine")
     frontalize.main(flags)
     assert (output / "a.png").read_text() == "mine"
-    assert len(csv_rows(output / "results-2.csv")) == 4
+    photos_read = {row["photo"] for row in csv_rows(output / "results-2.csv")}
+    assert photos_read == {row["photo"] for row in rows} | {str(output / "a.png")}  # now the user's
     assert (output / "sheet.png").exists()
 
 
@@ -121,3 +125,64 @@ def test_every_face_of_a_group_is_written(trained, shared, tmp_path):
         "two_face2.png",
     }
     assert images.read_image(tmp_path / "two.png").shape == (675, 1350, 3)
+
+
+def test_overwrite_keeps_a_users_files_and_their_folder_called_frontal(
+    trained, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    save_head(tmp_path / "a.png", 3, 60)
+    theirs = save_head(tmp_path / "frontal/a.png", 4, 0).read_bytes()
+    (tmp_path / "frontal/results.csv").write_text("mine")
+    for _ in range(2):
+        frontalize.main([".", f"--model={trained('pix2pix')}", "--overwrite", "--sheet"])
+        rows = csv_rows(tmp_path / "frontal/results-2.csv")
+        assert [row["output"] for row in rows] == ["frontal/a-2.png", "frontal/frontal/a.png"]
+    assert (tmp_path / "frontal/a.png").read_bytes() == theirs
+    assert (tmp_path / "frontal/results.csv").read_text() == "mine"
+
+
+def test_a_signal_leaves_a_row_for_every_face_written(trained, tmp_path, monkeypatch):
+    for number in range(4):
+        save_head(tmp_path / f"photos/{number}.png", 3, 60)
+    encode, calls = images.encode_png, itertools.count(1)
+
+    def interrupted(image):
+        if next(calls) == 2:
+            signal.raise_signal(signal.SIGTERM)
+        return encode(image)
+
+    monkeypatch.setattr(images, "encode_png", interrupted)
+    flags = f"--model={trained('pix2pix')}", f"--output={tmp_path}/out"
+    assert frontalize.main([str(tmp_path / "photos"), *flags]) == 130
+    listed = [row["output"] for row in csv_rows(tmp_path / "out/results.csv")]
+    assert listed == sorted(map(str, tmp_path.glob("out/*.png")))
+    assert len(listed) == 2
+
+
+def test_odd_batches(trained, heads):
+    model, (faces, points) = tpgan.Frontalizer.load(trained("pix2pix")), side_views(heads, 32)
+    assert model.frontalize_aligned([], []).shape == (0, 32, 32, 3)
+    with pytest.raises(tpgan.InputError, match="Every image must be"):
+        model.frontalize_aligned([faces[0], faces[1, 1:]], points[:2])
+    for wrong in (points / 32, points * 4, points + 9, points[..., ::-1]):
+        with pytest.raises(tpgan.InputError, match="aligned image's own pixels"):
+            model.frontalize_aligned(faces, wrong)
+
+
+def test_damaged_models_are_named(trained, tmp_path):
+    arrays, path = read_arrays(trained("pix2pix") / "model.npz"), tmp_path / "model.npz"
+    description = arrays["description"].item()
+    for change, message in [
+        (
+            {"generator/conv0/kernel": arrays["generator/conv0/kernel"] * np.nan},
+            "kernel is not finite",
+        ),
+        ({"description": np.bytes_(b'{"format": 1}')}, "is damaged"),
+        ({"description": np.zeros(3)}, "is damaged"),
+        ({"description": np.bytes_(description.replace(b"width", b"wIdth"))}, "cannot be rebuilt"),
+        ({"description": np.bytes_(description.replace(b"pix2pix", b"mine"))}, "import its module"),
+    ]:
+        np.savez(path, **arrays | change)
+        with pytest.raises(tpgan.InputError, match=f"model.npz.*{message}"):
+            tpgan.Frontalizer.load(path)

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+import scipy.interpolate
 import scipy.linalg
 import scipy.ndimage
 import scipy.spatial
 import skimage.metrics
+import sklearn.metrics
 
 from data_pipeline.sources.heads import Head
-from tpgan.evaluation import metrics
+from tpgan import metrics
 
 SIDES, FRONTS = (np.array([Head(n).draw(yaw)[:128, :128] for n in range(3)]) for yaw in (60, 0))
 RANDOM = np.random.default_rng(0)
@@ -55,3 +57,27 @@ def test_intervals_count_people_not_photos():
     low, high = metrics.interval(np.repeat(by_person, 50), np.repeat(np.arange(100), 50))
     assert high - low == pytest.approx(2 * 1.96 * by_person.std() / 10, rel=0.1)
     assert metrics.interval(by_person, np.zeros(100)) is None
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_verification_matches_scikit_learn_and_a_search_for_the_threshold(seed):
+    random = np.random.default_rng(seed)
+    same, folds = np.tile([True, False], 150), np.repeat([1, 2, 3], 100)
+    scores = (same + random.normal(size=300)).round(1)  # with ties
+    expected = {"accuracy": [], "auc": [], "eer": []}
+    for fold in (folds == number for number in (1, 2, 3)):
+        values = np.unique(scores[~fold])[::-1]
+        best = max(
+            (values[1:] + values[:-1]) / 2,
+            key=lambda x: np.sum((scores >= x)[~fold] == same[~fold]),
+        )
+        false_rate, true_rate, _ = sklearn.metrics.roc_curve(same[fold], scores[fold])
+        expected["accuracy"].append(np.mean((scores >= best)[fold] == same[fold]))
+        expected["auc"].append(sklearn.metrics.roc_auc_score(same[fold], scores[fold]))
+        crossing = false_rate + true_rate - 1
+        expected["eer"].append(scipy.interpolate.interp1d(crossing, false_rate)(0))
+    for name, result in metrics.verification(scores, same, folds).items():
+        assert [*result.values()] == pytest.approx(
+            [100 * f(expected[name]) for f in (np.mean, np.std)]
+        )
+    assert metrics.verification(scores, same, folds * 0)["accuracy"] is None

@@ -1,13 +1,14 @@
+import functools
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from tpgan import models, weights
-from tpgan.config import PairwiseConfig, Pix2PixConfig, TpGanConfig
-from tpgan.models import fused
+from tpgan import methods, models, weights
+from tpgan.kernels.batch_norm import BatchNorm
+from tpgan.models import normalization
 from tpgan.models.layers import Template
-from tpgan.models.methods import build_networks, fold
 
 # Typed from the paper: layer, kernel, stride, and output.
 TABLE_5 = [
@@ -93,7 +94,7 @@ def test_template_takes_the_maximum_at_fixed_places():
 
 
 def test_unets_and_their_shared_blocks():
-    left, right = build_networks(PairwiseConfig(share_weights=True)).values()
+    left, right = methods.create("pairwise", share_weights=True).networks.values()
     convs = [x for x in left.layers if hasattr(x, "kernel")]
     assert [x.output.shape[1] for x in convs if x.name.startswith("conv")] == [
         128,
@@ -106,7 +107,7 @@ def test_unets_and_their_shared_blocks():
         1,
     ]
     assert [x.filters for x in convs] == [64, 128, 256, *[512] * 9, 256, 128, 64, 3]
-    assert parameters(left) == 54_414_979 - 1_024  # the bottleneck has no normalisation
+    assert parameters(left) == 54_414_979 - 1_024  # the bottleneck has no normalization
     assert round(parameters(left, right) / 1e6, 1) == 96.2
 
 
@@ -123,23 +124,17 @@ def test_patch_gan_sees_70_pixels():
     ]
 
 
-class SynchronizedForm(fused.BatchNorm):
-    _alone = fused.BatchNorm._together
+class SynchronizedForm(BatchNorm):
+    _alone = BatchNorm._together
 
 
 @pytest.mark.parametrize("channels", [16, 19])
-@pytest.mark.parametrize(
-    ("fast", "options"),
-    [(fused.BatchNorm, {}), (SynchronizedForm, {}), (fused.InstanceNorm, {"groups": -1})],
-)
-def test_fused_layers_match_keras(fast, options, channels):
+@pytest.mark.parametrize("fast", [BatchNorm, SynchronizedForm])
+def test_fused_batch_norm_matches_keras(fast, channels):
     x, dy = tf.random.stateless_normal((2, 3, 5, 4, channels), (0, 0), 1, 2)
     results = []
-    for kind in (
-        fast,
-        keras.layers.GroupNormalization if options else keras.layers.BatchNormalization,
-    ):
-        layer = kind(**options, gamma_initializer=keras.initializers.RandomNormal(1, seed=0))
+    for kind in (fast, keras.layers.BatchNormalization):
+        layer = kind(gamma_initializer=keras.initializers.RandomNormal(1, seed=0))
         with tf.GradientTape() as tape:
             tape.watch(x)
             y = layer(x, training=True)
@@ -150,27 +145,51 @@ def test_fused_layers_match_keras(fast, options, channels):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
+def tangled():
+    """Only its last norm may be folded: the others follow an activation, or share their input."""
+    conv, norm = functools.partial(keras.layers.Conv2D, 3, 1), keras.layers.BatchNormalization
+    image = keras.Input((4, 4, 3))
+    x = conv()(norm()(conv(activation="relu")(image)))
+    x = norm()(conv()(norm()(x) + x))
+    return {"generator": keras.Model({"image": image}, {"frontal": x})}
+
+
 @pytest.mark.parametrize(
-    "config",
+    ("build", "norms_left"),
     [
-        TpGanConfig(width=2),
-        TpGanConfig(width=2, architecture="official"),
-        Pix2PixConfig(width=2, image_size=32, norm="batch"),
+        (lambda: methods.create(width=2).networks, 0),
+        (lambda: methods.create(width=2, architecture="official").networks, 0),
+        (tangled, 2),
     ],
 )
-def test_folding_batch_norm_changes_nothing(config):
-    random = np.random.default_rng(0)
-    plain, folded = build_networks(config), build_networks(config, folded=True)
+def test_folding_batch_norm_changes_nothing(build, norms_left):
+    random, plain = np.random.default_rng(0), build()
     for name, variable in weights.named(plain).items():
-        if "_norm/" in name:
+        if "norm" in name:
             variable.assign(random.uniform(0.3, 1, variable.shape))
-    weights.assign(weights.named(folded), fold(weights.values(weights.named(plain))), "test")
-    inputs = {
-        n: random.random((1, *x.shape[1:]), "float32") for n, x in plain["generator"].input.items()
-    }
-    expected, outputs = plain["generator"](inputs), folded["generator"](inputs)
+    folded = normalization.load_folded(build(), weights.values(weights.named(plain)), "test")[
+        "generator"
+    ]
+    assert sum(isinstance(x, keras.layers.BatchNormalization) for x in folded.layers) == norms_left
+    inputs = {n: random.random((1, *x.shape[1:]), "float32") for n, x in folded.input.items()}
+    expected, outputs = plain["generator"](inputs), folded(inputs)
     for name in expected:
         np.testing.assert_allclose(outputs[name], expected[name], atol=1e-4)
+
+
+def test_every_weight_of_nested_and_unnamed_layers_has_a_lasting_name():
+    def build():
+        block = keras.Sequential([keras.layers.Dense(2), keras.layers.Dense(3)])
+        return {"net": keras.Sequential([keras.Input((1,)), keras.layers.Dense(1), block])}
+
+    first, second = weights.named(build()), weights.named(build())
+    assert len(first) == 6
+    assert list(first) == list(second)
+
+
+def test_the_papers_networks_have_no_layer_from_our_kernels():
+    homes = {type(x).__module__ for x in models.build_generator(width=2).layers}
+    assert {home for home in homes if not home.startswith("keras")} == {"tpgan.models.layers"}
 
 
 def test_a_network_survives_keras_saving(tmp_path):

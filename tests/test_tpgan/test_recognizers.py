@@ -1,4 +1,6 @@
 import os
+import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -7,8 +9,8 @@ import tensorflow as tf
 
 from data_pipeline.errors import InputError
 from data_pipeline.faces import alignment
-from tpgan import align_faces
-from tpgan.evaluation import metrics
+from tpgan import align_faces, metrics
+from tpgan.importers import pytorch
 from tpgan.recognizers import load_recognizer
 from tpgan.recognizers.framing import reframe
 
@@ -17,7 +19,7 @@ from tpgan.recognizers.framing import reframe
 def torch():
     if os.environ.get("CI"):
         return __import__("torch")
-    return pytest.importorskip("torch", reason="needs the torch extra")
+    return pytest.importorskip("torch", reason="needs PyTorch as its reference")
 
 
 def torch_light_cnn(torch, variant, grey):
@@ -75,6 +77,42 @@ def test_light_cnn_matches_pytorch(torch, tmp_path, variant, tensors):
     torch.save(state, path)
     with pytest.raises(InputError, match="lacks light_cnn/group1_conv_a/kernel"):
         load_recognizer(str(path))
+
+
+@pytest.mark.parametrize("as_zip", [False, True])
+def test_checkpoints_are_read_without_pytorch(torch, tmp_path, monkeypatch, as_zip):
+    base = torch.arange(24.0).reshape(2, 3, 4)
+    state = {"view": base[1, :, 1::2].T, "half": base.half(), "weight": torch.nn.Parameter(base)}
+    extras = {"optimizer": torch.optim.SGD([state["weight"]], 0.1), "prec1": np.float64(98.7)}
+    torch.save(
+        {"state_dict": state, **extras}, tmp_path / "a.pth", _use_new_zipfile_serialization=as_zip
+    )
+    expected = {name: x.detach().numpy() for name, x in state.items()}
+    monkeypatch.setitem(sys.modules, "torch", None)
+    np.testing.assert_equal(pytorch.read_state_dict(tmp_path / "a.pth"), expected)
+
+
+def test_a_checkpoint_as_python_2_pickled_it(tmp_path):
+    """With byte strings, INT for a large integer, a view of a CUDA storage, and an optimizer."""
+
+    def text(value):
+        return b"U" + bytes([len(value)]) + value.encode()
+
+    storage = b"(" + text("storage") + b"ctorch.cuda\nFloatStorage\n" + text("7") + text("cuda:0")
+    storage += b"K\x05(" + text("8") + b"K\x01K\x04ttQ"
+    tensor = b"ctorch._utils\n_rebuild_tensor\n(" + storage + b"K\x00K\x02K\x02\x86K\x02K\x01\x86tR"
+    state = b"ccollections\nOrderedDict\n]](" + text("fc.weight") + tensor + b"ea\x85R"
+    optimizer = b"}I140234567890123\n}s"
+    content = b"\x80\x02}(" + text("optimizer") + optimizer + text("state_dict") + state + b"u."
+    header = b"".join(pickle.dumps(x, 2) for x in (0x1950A86A20F9469CFC6C, 1001, {}))
+    values = (
+        pickle.dumps(["7"], 2) + (5).to_bytes(8, "little") + np.arange(5, dtype="<f4").tobytes()
+    )
+    (tmp_path / "a.pth.tar").write_bytes(header + content + values)
+    assert pytorch.read_state_dict(tmp_path / "a.pth.tar")["fc.weight"].tolist() == [[1, 2], [3, 4]]
+    (tmp_path / "a.pth.tar").write_bytes(header + content + values[:-1])
+    with pytest.raises(InputError, match="download it again"):
+        pytorch.read_state_dict(tmp_path / "a.pth.tar")
 
 
 def test_a_checkpoint_cannot_run_code(torch, tmp_path):

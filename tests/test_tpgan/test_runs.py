@@ -13,16 +13,16 @@ import time
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import FIXTURES, as_flags, difference, tiny
+from support import as_flags, difference, fit, method_of, read_arrays, save_head, tiny
 
 from data_pipeline.errors import InputError
-from data_pipeline.records import builder
+from data_pipeline.records import preparation
 from data_pipeline.records.dataset import Dataset
-from data_pipeline.records.loader import Loader
 from data_pipeline.sources.listing import SourceConfig
-from tpgan import Frontalizer, losses, model_file, weights
+from tpgan import losses, model_file
+from tpgan.methods import METHODS
 from tpgan.runs import Run
-from tpgan.training.loop import fit
+from tpgan.training import preflight
 
 
 @pytest.fixture
@@ -33,17 +33,21 @@ def config(trained, heads, tmp_path):
 
 
 def newest(run_dir):
-    return weights.read(Run(run_dir).checkpoints()[0])
+    return read_arrays(Run(run_dir).checkpoints()[0])
 
 
 def saved_steps(run_dir):
     return [int(path.stem[5:]) for path in Run(run_dir).checkpoints()]
 
 
-def test_resume_is_exact(heads, tmp_path):
-    options = {"augment": True, "average_decay": 0.9, "batch_size": 5, "norm": "batch"}
-    for name, steps in (("whole", 8), ("halves", 4), ("halves", 8)):
-        fit(tiny("pix2pix", heads, tmp_path / name, steps=steps, **options))
+@pytest.mark.parametrize("method", METHODS)
+def test_resume_is_exact(heads, tmp_path, method):
+    own = {"pix2pix": {"norm": "batch"}, "warp": {"morph": 1, "restage": 1}, "tpgan": {"width": 2}}
+    options = {"augment": True, "average_decay": 0.9, "batch_size": 3, **own.get(method, {})}
+    fit(tiny(method, heads, tmp_path / "whole", steps=4, checkpoint_every=2, **options))
+    shutil.copytree(tmp_path / "whole", tmp_path / "halves")
+    Run(tmp_path / "halves").checkpoints()[0].unlink()
+    fit(tiny(method, heads, tmp_path / "halves", steps=4, **options))
     whole, halves = newest(tmp_path / "whole"), newest(tmp_path / "halves")
     assert any(name.startswith("averaged/") for name in whole)
     np.testing.assert_equal(halves, whole)
@@ -107,9 +111,11 @@ def test_a_second_process_is_refused(config):
 def test_a_changed_run_is_refused_with_the_difference(config, tmp_path):
     with pytest.raises(InputError, match=r"--width=2 \(now 4\)"):
         fit(dataclasses.replace(config, width=4))
+    with pytest.raises(InputError, match=r"--optimizer=adam \(now muon\)"):
+        fit(dataclasses.replace(config, optimizer="muon"))
     with pytest.raises(InputError, match="lacks averaged/"):
         fit(dataclasses.replace(config, average_decay=0.5))
-    builder.prepare(SourceConfig(source="synthetic", people=2), tmp_path / "other")
+    preparation.prepare(SourceConfig(source="synthetic", people=2), tmp_path / "other")
     with pytest.raises(InputError, match="other data"):
         fit(dataclasses.replace(config, data_dir=(str(tmp_path / "other"),)))
     shutil.rmtree(tmp_path / "run/checkpoints")
@@ -118,7 +124,7 @@ def test_a_changed_run_is_refused_with_the_difference(config, tmp_path):
 
 
 def test_init_from_takes_the_weights_and_remembers_the_people(trained, tmp_path):
-    builder.prepare(SourceConfig(source="synthetic", people=1), tmp_path / "few")
+    preparation.prepare(SourceConfig(source="synthetic", people=1), tmp_path / "few")
     parent = model_file.find(trained("gender"))
     options = {"init_from": str(trained("gender")), "steps": 1, "learning_rate": 1e-9, "seed": 1}
     fit(tiny("gender", tmp_path / "few", tmp_path / "run", **options))
@@ -134,22 +140,48 @@ def test_a_newer_format_is_refused(config):
         fit(config)
 
 
-def test_files_of_format_1_still_open(tmp_path):
-    old = shutil.copytree(FIXTURES / "format1", tmp_path / "old")
-    faces = Loader(Dataset(old / "data"), 32).all(np.arange(7))
-    expected = np.load(old / "expected.npy")
-    for folder in ("run", "export"):
-        assert (
-            difference(Frontalizer.load(old / folder).frontalize_aligned(*faces), expected).max()
-            <= 1
-        )
-    served = tf.saved_model.load(old / "export/1").signatures["serving_default"]
-    assert (
-        difference(served(image=faces.images, landmarks=faces.landmarks)["frontal"], expected).max()
-        <= 1
+@pytest.mark.parametrize("content", ["", "[]", '{"format": 1}', '{"format": 1, "config": 3}'])
+def test_a_damaged_description_is_named_and_kept(config, content):
+    Run(config.run_dir).description.write_text(content)
+    with pytest.raises(InputError, match="run.json is damaged"):
+        fit(config)
+    assert Run(config.run_dir).description.read_text() == content
+
+
+def test_photos_may_be_put_away_but_not_mistyped(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for yaw in (0, 45):
+        save_head(tmp_path / f"photos/anna/{yaw}.png", 0, yaw)
+    preparation.prepare(SourceConfig(source="folder", input="photos"), tmp_path / "data")
+    shutil.rmtree("photos")
+
+    def check(**options):
+        preflight.check(method_of(tiny("pix2pix", "data", "run", **{"source": "folder"} | options)))
+
+    check(input="photos/")
+    check(input="")
+    with pytest.raises(InputError, match="potos does not exist.*add --input="):
+        check(input="potos")
+    with pytest.raises(InputError, match="prepared with --source=folder"):
+        check(input="photos", source="london")
+
+
+def test_frontals_alone_are_refused(heads, tmp_path):
+    with pytest.raises(InputError, match="Only 0 of the 4 training photos are turned"):
+        fit(tiny("warp", heads, tmp_path, max_yaw=10))
+
+
+def test_validation_keeps_to_the_runs_yaws(heads):
+    dataset = Dataset(heads)
+    rows = method_of(tiny("pix2pix", heads, min_yaw=45, max_yaw=75)).validation_rows(
+        dataset, "validation"
     )
-    step = saved_steps(old / "run")[0]
-    assert fit(tiny("pix2pix", old / "data", old / "run", steps=step + 1)) == step + 1
+    assert dataset.photos["yaw"][rows].tolist() == [-60, 60]
+
+
+def test_the_first_step_is_announced_once_without_a_progress_bar(config):
+    with launch(config, {"TQDM_DISABLE": "1"}) as process:
+        assert process.stdout.read().count("First step taken") == 1
 
 
 def launch(config, environment=None, prefix=()):

@@ -87,6 +87,7 @@ def test_the_export_has_no_half_precision(exported):
             np.ones((2, 5, 2)),
             "one set an image",
         ),
+        (images.encode_png(np.zeros((128, 128, 3), np.uint8)), np.ones((1, 5, 2)), "own pixels"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -95,6 +96,13 @@ def test_bad_requests_name_the_cause(signatures, content, landmarks, cause):
         signatures["from_bytes"](
             image_bytes=tf.constant([content]), landmarks=np.float32(landmarks)
         )
+
+
+def test_an_empty_batch_gives_an_empty_batch(signatures, faces):
+    empty = {"landmarks": faces.landmarks[:0]}
+    assert signatures["serving_default"](image=faces.images[:0], **empty)["frontal"].shape[0] == 0
+    answer = signatures["from_bytes"](image_bytes=tf.constant([], tf.string), **empty)
+    assert answer["frontal_bytes"].shape == (0,)
 
 
 def test_warm_up_requests_are_prediction_logs(exported):

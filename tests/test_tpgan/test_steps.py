@@ -1,35 +1,27 @@
 """What each method's train_step computes."""
 
-import subprocess
-import sys
-
 import keras
 import numpy as np
 import pytest
+import scipy.special
 import tensorflow as tf
-from support import ROOT, tiny
+from support import read_arrays, start, tiny
 
-from data_pipeline.records.dataset import Dataset
-from data_pipeline.records.loader import Loader
 from tpgan import weights
 from tpgan.benchmarks import plain
+from tpgan.config import OptimizerOptions
+from tpgan.methods.base import Method
 from tpgan.runs import Run
-from tpgan.training import state
-from tpgan.training.devices import Devices
-from tpgan.training.optimizer import FusedAdam, Muon
+from tpgan.steps.optimizer import OPTIMIZERS, Adam, Muon, orthogonalize
 
 
 def setup(method, heads, **options):
-    config, dataset, devices = tiny(method, heads, **options), Dataset(heads), Devices()
-    batches = devices.batches(
-        Loader(dataset, config.image_size), state.choose_samples(config, dataset), config, 0
-    )
-    return state.build_trainer(config, 4, devices), next(batches), devices
+    return start(tiny(method, heads, **options))
 
 
 def step(trainer, batch, devices):
     before = weights.values(weights.named(trainer.networks))
-    terms = devices.compile(trainer)(batch, tf.constant(0, tf.int64), tf.constant(0.0))
+    terms = devices.compile(trainer)(batch, tf.constant(0.0))
     after = weights.values(weights.named(trainer.networks))
     return terms, {name: np.abs(after[name] - before[name]).max() for name in before}
 
@@ -38,32 +30,72 @@ def l1(a, b):
     return np.abs(np.asarray(a) - np.asarray(b)).mean()
 
 
-def test_fused_adam_matches_keras():
-    results = []
-    for kind in (FusedAdam, keras.optimizers.Adam):
-        variable, optimizer = keras.Variable([1.0, -2.0, 3.0]), kind(0.1, 0.5, 0.9, epsilon=1e-3)
-        for _ in range(4):
-            optimizer.apply([tf.sin(variable)], [variable])
-        results.append(variable.numpy())
-    np.testing.assert_allclose(*results, rtol=1e-5)
+def minimize(kind, variables, loss, steps=1, dtype="float32", **options):
+    optimizer = kind(dict(enumerate(variables)), OptimizerOptions(**options), dtype)
+    update = tf.function(lambda: optimizer.minimize(loss(), 1.0, None), autograph=False)
+    for _ in range(steps):
+        update()
+    return optimizer
 
 
-def test_muon_steps_along_the_gradients_singular_vectors_and_leaves_biases_to_adam():
-    gradient = np.random.default_rng(0).normal(size=(3, 3, 16, 32)) * np.geomspace(1, 10, 32)
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_adam_matches_keras_with_and_without_loss_scaling(dtype):
+    ours, theirs = keras.Variable([1.0, -2.0, 3.0]), keras.Variable([1.0, -2.0, 3.0])
+    minimize(
+        Adam, [ours], lambda: -tf.reduce_sum(tf.cos(ours)), 4, dtype, learning_rate=0.1, beta_1=0.5
+    )
+    stock = keras.optimizers.Adam(0.1, 0.5, epsilon=1e-8)
+    for _ in range(4):
+        stock.apply([tf.sin(theirs)], [theirs])
+    np.testing.assert_allclose(ours, theirs, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [Adam, Muon])
+def test_an_overflow_changes_nothing_but_the_loss_scale(kind):
+    kernel, factor = keras.Variable(np.ones((16, 16), "f4")), tf.Variable(1.0)
+    optimizer = kind({"kernel": kernel}, OptimizerOptions(), "float16")
+    update = tf.function(
+        lambda: optimizer.minimize(tf.reduce_sum(kernel) * factor, 1.0, None), autograph=False
+    )
+    optimizer.state["loss_scale/steps"].assign(1999)
+    update()
+    before = weights.values(optimizer.state | {"kernel": kernel})
+    assert before["loss_scale/scale"] == 2**16
+    factor.assign(np.inf)
+    update()
+    after = weights.values(optimizer.state | {"kernel": kernel})
+    np.testing.assert_equal(after, before | {"loss_scale/scale": 2**15})
+
+
+@pytest.mark.parametrize("shape", [(3, 3, 16, 32), (1, 1, 16, 144)])
+def test_muon_steps_along_the_gradients_singular_vectors_and_leaves_biases_to_adam(shape):
+    gradient = np.random.default_rng(0).normal(size=shape) * np.geomspace(1, 10, shape[-1])
     kernel, bias = keras.Variable(np.zeros_like(gradient, "f4")), keras.Variable([0.0, 0.0])
-    Muon(0.01).apply([tf.constant(gradient, "float32"), tf.constant([3.0, -0.1])], [kernel, bias])
-    u, _, v = np.linalg.svd(gradient.reshape(144, 32), full_matrices=False)
-    step = u.T @ kernel.numpy().reshape(144, 32) @ v.T / (-0.01 * 0.2 * 12)
+
+    def loss():
+        return tf.reduce_sum(kernel * gradient.astype("f4")) + tf.reduce_sum(
+            bias * np.float32([3, -0.1])
+        )
+
+    minimize(Muon, [kernel, bias], loss, learning_rate=0.01)
+    u, _, v = np.linalg.svd(gradient.reshape(-1, shape[-1]), full_matrices=False)
+    step = u.T @ kernel.numpy().reshape(-1, shape[-1]) @ v.T / (-0.01 * 0.2 * 12)
     np.testing.assert_allclose(step, np.diag(np.diag(step)), atol=1e-3)
     assert np.diag(step) == pytest.approx(0.95, abs=0.3)
     np.testing.assert_allclose(bias, [-0.01, 0.01], rtol=1e-3)
 
 
+@pytest.mark.parametrize("shape", [(16, 512), (512, 16)])
+def test_muon_works_on_the_smaller_gram_matrix(shape):
+    graph = tf.function(orthogonalize).get_concrete_function(tf.TensorSpec(shape), "float32").graph
+    assert max(x.shape.num_elements() for op in graph.operations for x in op.outputs) == 16 * 512
+
+
 def test_warp_terms_with_dlib(heads, shared):
     trainer, raw, devices = setup("warp", heads, identity_network="dlib", min_yaw=15)
-    batch = trainer.arrange(raw)
-    fake, truth = trainer.generate(batch, 0)["frontal"], batch["frontal"].images
-    ours, theirs = map(trainer.identity.features, (fake, truth))
+    batch = trainer.method.preprocess(raw)
+    fake, truth = trainer.method.generate(batch, 0)["frontal"], batch["frontal"].images
+    ours, theirs = map(trainer.method.recognizer.features, (fake, truth))
     contrast = batch["side"].images.numpy()[:, 48:80, 36:60].mean((1, 2, 3), keepdims=True)
     terms, moved = step(trainer, raw, devices)
     assert float(terms["pixel"]) == pytest.approx(
@@ -83,7 +115,7 @@ def test_warp_keeps_its_perceptual_loss_without_the_identity_loss(heads, shared)
 
 def test_tpgan_terms_on_a_mirrored_batch(heads):
     trainer, raw, _ = setup("tpgan", heads, batch_size=8, min_yaw=15)
-    batch = trainer.arrange(raw)
+    batch = trainer.method.preprocess(raw)
     left = (raw["side"].landmarks[:, 2, 0] < 64).numpy()
     assert 0 < left.sum() < 8
     assert (batch["side"].landmarks[:, 2, 0].numpy() > 64).all()
@@ -93,21 +125,83 @@ def test_tpgan_terms_on_a_mirrored_batch(heads):
         )
         / 255
     )
-    fakes = trainer.generate(batch, 0)
-    terms = trainer.weighted(trainer.terms(batch, fakes))
+    fakes = trainer.method.generate(batch, 0)
+    terms = trainer.method.weighted(trainer.method.generator_losses(batch, fakes))
     assert float(terms["pixel"]) == pytest.approx(l1(fakes["frontal"], truth), rel=1e-4)
     assert float(terms["pixel_32"]) == pytest.approx(
         l1(fakes["frontal_32"], truth.reshape(8, 32, 4, 32, 4, 3).mean((2, 4))), rel=1e-4
     )
     factors = {"pixel": 1, "pixel_64": 0.25, "pixel_32": 0.09375, "pixel_global": 1, "patch": 3}
-    factors |= {"symmetry": 0.3, "total_variation": 1e-4, "classification": 1e-3}
+    factors |= {
+        "symmetry": 0.3,
+        "total_variation": 1e-4,
+        "classification": 1e-3,
+        "adversarial": 1e-3,
+    }
     assert float(terms["total"]) == pytest.approx(
         sum(factors[name] * float(terms[name]) for name in factors)
     )
 
 
+def test_the_patch_and_identity_terms_match_numpy(heads, trained):
+    trainer, raw, _ = setup("tpgan", heads, identity_network=str(trained("light_cnn")), min_yaw=15)
+    method, batch = trainer.method, trainer.method.preprocess(raw)
+    fakes = method.generate(batch, 0)
+    terms = method.generator_losses(batch, fakes)
+    images, points = (x.numpy() for x in batch["frontal"])
+    # Each patch's landmarks, height and width, from the paper's section 6.1.
+    patches = {
+        "left_eye": ([0], 40, 40),
+        "right_eye": ([1], 40, 40),
+        "nose": ([2], 32, 40),
+        "mouth": ([3, 4], 32, 48),
+    }
+    summed = 0
+    for name, (landmarks, height, width) in patches.items():
+        for number, (x, y) in enumerate(np.floor(points[:, landmarks].mean(1) + 0.5).astype(int)):
+            truth = images[
+                number, y - height // 2 : y + height // 2, x - width // 2 : x + width // 2
+            ]
+            summed += np.abs(fakes[f"frontal_{name}"][number] - truth).mean(-1).sum()
+    assert float(terms["patch"]()) == pytest.approx(summed / 2 / 128**2, rel=1e-4)
+
+    ours, theirs = (
+        method.recognizer.features(x) for x in (fakes["frontal"], batch["frontal"].images)
+    )
+    on_map = np.abs(ours["map"] - theirs["map"]).sum((1, 2)).mean()
+    expected = on_map + l1(ours["embedding"], theirs["embedding"])
+    assert float(terms["identity_preserving"]()) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_morph_is_classified_as_both_of_its_people(heads):
+    trainer, raw, _ = setup("tpgan", heads, morph=1, batch_size=8, local_pathway=False)
+    batch, logits = trainer.method.preprocess(raw), np.random.default_rng(0).normal(size=(8, 4))
+    fakes = trainer.method.generate(batch, 0) | {"logits": tf.constant(logits, tf.float32)}
+    own, other, share = (
+        x.numpy() for x in (raw["label"], raw["partner"]["label"], raw["partner"]["share"])
+    )
+    assert ((own != other) & (share > 0.1)).any()
+    truth = (1 - share[:, None]) * np.eye(4)[own] + share[:, None] * np.eye(4)[other]
+    expected = -(truth * scipy.special.log_softmax(logits, 1)).sum(1).mean()
+    loss = trainer.method.generator_losses(batch, fakes)["classification"]()
+    assert float(loss) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("method", ["pix2pix", "gender"])
+def test_an_eager_step_is_the_compiled_one(heads, method):
+    results = []
+    for eager in (False, True):
+        trainer, batch, devices = setup(method, heads, run_eagerly=eager)
+        terms, _ = step(trainer, batch, devices)
+        gradients = [x.numpy() for name, x in trainer.state().items() if name.endswith("/momentum")]
+        results.append(([*terms.values()], np.concatenate(gradients, axis=None)))
+    (terms, gradients), (eager_terms, eager_gradients) = results
+    np.testing.assert_allclose(eager_terms, terms, rtol=1e-4)
+    assert np.linalg.norm(eager_gradients - gradients) < 1e-3 * np.linalg.norm(gradients)
+
+
 def test_every_kernel_of_tpgan_gets_gradient(trained):
-    arrays = weights.read(Run(trained("tpgan")).checkpoints()[0])
+    arrays = read_arrays(Run(trained("tpgan")).checkpoints()[0])
     kernels = [name for name in arrays if name.endswith("/kernel")]
     learning = {
         name.split("/", 2)[2] for name in arrays if "/velocity" in name and arrays[name].any()
@@ -120,7 +214,7 @@ def test_every_kernel_of_tpgan_gets_gradient(trained):
 def test_the_whole_step_lowers_to_xla(heads, method):
     """XLA refuses an operation that needs the host, so this is as near to a GPU as a CPU gets."""
     trainer, batch, devices = setup(method, heads, xla="on", precision="mixed_bfloat16")
-    arguments = batch, tf.constant(0, tf.int64), tf.constant(0.0)
+    arguments = batch, tf.constant(0.0)
     program = devices.compile(trainer).experimental_get_compiler_ir(*arguments)(stage="hlo")
     assert "convolution" in program
     assert "custom-call" not in program
@@ -129,7 +223,7 @@ def test_the_whole_step_lowers_to_xla(heads, method):
 def test_gradients_are_added_two_at_a_time(heads):
     """The order of a longer sum depends on the threads' timing, so a resume would not be exact."""
     trainer, batch, devices = setup("tpgan", heads, local_pathway=False)
-    arguments = batch, tf.constant(0, tf.int64), tf.constant(0.0)
+    arguments = batch, tf.constant(0.0)
     graph = devices.compile(trainer).get_concrete_function(*arguments).graph
     sums = [op for op in graph.get_operations() if op.type == "AddN" and op.outputs[0].shape.rank]
     assert {len(op.inputs) for op in sums} == {2}
@@ -138,35 +232,36 @@ def test_gradients_are_added_two_at_a_time(heads):
 
 def test_xla_takes_the_same_step(heads, monkeypatch):
     # XLA has random numbers of its own.
-    monkeypatch.setattr(
-        state.Trainer, "noise", lambda self, batch, use, shape: tf.ones((2, *shape))
-    )
+    monkeypatch.setattr(Method, "noise", lambda self, batch, use, shape: tf.ones((2, *shape)))
     usual, compiled = (step(*setup("pix2pix", heads, xla=xla))[0] for xla in ("off", "on"))
     np.testing.assert_allclose([*compiled.values()], [*usual.values()], rtol=1e-3)
 
 
-def test_the_benchmarks_baseline_takes_the_same_step_in_stock_layers(heads):
-    def outcome():
-        trainer, batch, devices = setup("pairwise", heads)
+def test_the_benchmarks_baseline_takes_the_same_step_in_stock_layers(heads, monkeypatch):
+    def outcome(**options):
+        trainer, batch, devices = setup("pairwise", heads, **options)
+        before = weights.values(weights.named(trainer.networks))
         terms, _ = step(trainer, batch, devices)
-        arrays = weights.values(trainer.state())
-        gradients = [x for name, x in arrays.items() if "/momentum" in name]
-        kinds = {type(layer) for layer in trainer.helpers["discriminator"].layers}
+        after = weights.values(weights.named(trainer.networks))
+        changes = [after[name] - before[name] for name in after]
+        kinds = {type(layer) for layer in trainer.networks["discriminator"].layers}
         homes = {kind.__module__.partition(".")[0] for kind in kinds}
-        return [*terms.values()], np.concatenate(gradients, axis=None), homes
+        return [*terms.values()], np.concatenate(changes, axis=None), homes
 
-    terms, gradients, homes = outcome()
-    with plain.stock_keras():
-        stock_terms, stock_gradients, stock_homes = outcome()
+    terms, changes, homes = outcome()
+    monkeypatch.setitem(OPTIMIZERS, "adam", plain.KerasAdam)
+    stock_terms, stock_changes, stock_homes = outcome(fast_kernels=False)
     assert (homes, stock_homes) == ({"keras", "tpgan"}, {"keras"})
     np.testing.assert_allclose(terms, stock_terms, rtol=1e-3)
-    assert np.linalg.norm(gradients - stock_gradients) < 0.01 * np.linalg.norm(stock_gradients)
+    assert np.linalg.norm(changes - stock_changes) < 0.01 * np.linalg.norm(stock_changes)
 
 
 def test_the_generator_faces_the_updated_discriminator(heads):
     trainer, raw, devices = setup("pix2pix", heads, learning_rate=0.05)
-    batch = trainer.arrange(raw)
-    ((discriminator, (real,), (fake,)),) = trainer.contests(batch, trainer.generate(batch, 0))
+    batch = trainer.method.preprocess(raw)
+    ((discriminator, (real,), (fake,)),) = trainer.method.discriminator_inputs(
+        batch, trainer.method.generate(batch, 0)
+    )
     before = np.mean(np.logaddexp(0, -discriminator(real))) + np.mean(
         np.logaddexp(0, discriminator(fake))
     )
@@ -179,18 +274,20 @@ def test_the_generator_faces_the_updated_discriminator(heads):
 
 def test_one_call_for_several_batches_changes_nothing(heads):
     trainer, _, _ = setup("pix2pix", heads)
-    network, batches = trainer.helpers["discriminator"], list(tf.random.uniform((3, 2, 32, 32, 6)))
-    np.testing.assert_allclose(trainer.each(network, batches), [*map(network, batches)], atol=1e-5)
+    network, batches = trainer.networks["discriminator"], list(tf.random.uniform((3, 2, 32, 32, 6)))
+    np.testing.assert_allclose(
+        trainer.method.call_on_each(network, batches), [*map(network, batches)], atol=1e-5
+    )
 
 
 def test_pairwise_terms(heads):
     trainer, batch, _ = setup("pairwise", heads, symmetry_weight=1)
-    batch = trainer.arrange(batch)
+    batch = trainer.method.preprocess(batch)
     assert (batch["left"].landmarks[:, 2, 0] < batch["right"].landmarks[:, 2, 0]).numpy().all()
-    fakes, truth = trainer.generate(batch, 0), batch["frontal"].images
-    terms = trainer.weighted(trainer.terms(batch, fakes))
+    fakes, truth = trainer.method.generate(batch, 0), batch["frontal"].images
+    terms = trainer.method.weighted(trainer.method.generator_losses(batch, fakes))
     fakes = {side: fakes[side] for side in ("left", "right")}
-    same = [trainer.translate(side, batch, "0", truth, truth)[1] for side in fakes]
+    same = [trainer.method.translate(side, batch, "0", truth, truth)[1] for side in fakes]
     expected = {
         "pair": l1(*fakes.values()),
         "l1": sum(l1(x, truth) for x in fakes.values()),
@@ -212,18 +309,11 @@ def test_cyclegan_is_unpaired_and_closes_both_cycles(heads):
     trainer, raw, _ = setup("cyclegan", heads, batch_size=8)
     backgrounds = [raw[role].images.numpy()[:, -1, [0, -1]] for role in ("side", "frontal")]
     assert np.abs(np.subtract(*backgrounds, dtype=int)).max(2).min(1).max() > 20
-    batch = trainer.arrange(raw)
-    fakes = trainer.generate(batch, 0)
-    side = trainer.translate("inverse", batch, "back", fakes["generator"])[0]
-    frontal = trainer.translate("generator", batch, "back", fakes["inverse"])[0]
+    batch = trainer.method.preprocess(raw)
+    fakes = trainer.method.generate(batch, 0)
+    side = trainer.method.translate("inverse", batch, "back", fakes["generator"])[0]
+    frontal = trainer.method.translate("generator", batch, "back", fakes["inverse"])[0]
     expected = l1(side, batch["side"].images) + l1(frontal, batch["frontal"].images)
-    assert float(trainer.terms(batch, fakes)["cycle"]()) == pytest.approx(2 * expected, rel=1e-4)
-
-
-def test_two_replicas_train_like_one(heads):
-    """In a process of its own, since devices are fixed when TensorFlow starts."""
-    script = ROOT / "tests/two_replicas.py"
-    result = subprocess.run(
-        [sys.executable, script, heads], capture_output=True, text=True, check=False
+    assert float(trainer.method.generator_losses(batch, fakes)["cycle"]()) == pytest.approx(
+        2 * expected, rel=1e-4
     )
-    assert result.returncode == 0, result.stderr[-3000:]

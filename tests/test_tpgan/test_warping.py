@@ -11,7 +11,6 @@ from data_pipeline.faces import alignment
 from data_pipeline.sources.heads import Head
 from tpgan import models
 from tpgan.models import tones, warping
-from tpgan.models.layers import Double
 
 RANDOM = np.random.default_rng(0)
 
@@ -24,11 +23,6 @@ def test_sampling_matches_scipy_inside_and_beyond_the_border():
         plane = images[n, ..., channel]
         expected = scipy.ndimage.map_coordinates(plane, [y[n], x[n]], order=1, mode="nearest")
         np.testing.assert_allclose(result[n, ..., channel], expected, atol=2e-3)
-
-
-def test_doubling_matches_keras():
-    x = RANDOM.random((2, 3, 5, 4), np.float32)
-    np.testing.assert_array_equal(Double()(x), keras.layers.UpSampling2D()(x))
 
 
 def test_relative_colours_hide_the_tone_and_can_be_undone():

@@ -1,26 +1,27 @@
-"""The baseline: the same networks and losses in stock Keras layers and float32."""
+"""The baseline's optimizer: stock Keras Adam in the place of ours."""
 
-import contextlib
-from collections.abc import Iterator
-from unittest import mock
+from collections.abc import Mapping
 
 import keras
+import tensorflow as tf
 
-from tpgan.models import convolutions, fused
-from tpgan.training import gan, optimizer
+from tpgan.config import OptimizerOptions
+from tpgan.steps.optimizer import Adam, Update
 
 
-@contextlib.contextmanager
-def stock_keras() -> Iterator[None]:
-    def one_by_one(_: gan.Gan, network: keras.Model, batches: list) -> list:
-        return [network(batch, training=True) for batch in batches]
+class KerasAdam(Adam):
+    def __init__(
+        self, variables: Mapping[str, keras.Variable], options: OptimizerOptions, compute_dtype: str
+    ) -> None:
+        super().__init__(variables, options, compute_dtype)
+        self._keras_variables = variables
+        self._keras = keras.optimizers.Adam(
+            options.learning_rate, options.beta_1, options.beta_2, epsilon=1e-8
+        )
+        self._keras.build([variables[name] for name in self._variables])
+        self.state = {
+            n: x for n, x in self.state.items() if not x.shape.rank
+        }  # Keras has the moments
 
-    with (
-        mock.patch.object(convolutions, "Conv", keras.layers.Conv2D),
-        mock.patch.object(convolutions, "Deconv", keras.layers.Conv2DTranspose),
-        mock.patch.object(fused, "BatchNorm", keras.layers.BatchNormalization),
-        mock.patch.object(fused, "InstanceNorm", keras.layers.GroupNormalization),
-        mock.patch.object(optimizer, "FusedAdam", keras.optimizers.Adam),
-        mock.patch.object(gan.Gan, "each", one_by_one),
-    ):
-        yield
+    def apply(self, gradients: Mapping[str, tf.Tensor], update: Update) -> None:
+        self._keras.apply(list(gradients.values()), [self._keras_variables[x] for x in gradients])

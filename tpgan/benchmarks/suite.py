@@ -2,7 +2,6 @@
 
 import dataclasses
 import multiprocessing
-import resource
 import shutil
 import subprocess
 import sys
@@ -42,9 +41,17 @@ def _measure(name: str, arguments: tuple, tuned: bool) -> tuple[dict[str, float]
     cli.load_tensorflow(tuned)
     from tpgan.benchmarks import timings
 
-    seconds = getattr(timings, name)(*arguments)
+    return getattr(timings, name)(*arguments), _peak_gb()
+
+
+def _peak_gb() -> float:
+    """0 on Windows, which has no `resource` module."""
+    if sys.platform == "win32":
+        return 0
+    import resource
+
     unit = 1 if sys.platform == "darwin" else 1024
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
 def _precisions() -> list[str]:
@@ -96,8 +103,8 @@ class Suite:
         return self._training(group) if group in TRAINING else getattr(self, f"_{group}")()
 
     def _training(self, name: str) -> Iterator[Result]:
-        plain, plain_peak = self._apart("training_step", True, TRAINING[name])
-        ours, peak = self._apart("training_step", False, TRAINING[name], tuned=True)
+        plain, plain_peak = self._apart("training_step", "auto", TRAINING[name])
+        ours, peak = self._apart("training_step", "", TRAINING[name], tuned=True)
         yield Result(f"training step, {name}", ours[""], plain[""], peak, plain_peak)
 
     def _inference(self) -> Iterator[Result]:

@@ -1,6 +1,5 @@
 """The timed work. Each function runs in a process of its own, and returns seconds by name."""
 
-import contextlib
 import statistics
 import time
 from collections.abc import Callable
@@ -14,12 +13,13 @@ from data_pipeline.reading import images
 from data_pipeline.reading.landmark_files import LandmarkFiles
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.loader import Loader
-from tpgan import hardware, model_file, weights
+from data_pipeline.storage.outputs import Outputs
+from tpgan import hardware, methods, model_file, weights
 from tpgan.benchmarks import plain
-from tpgan.config import CONFIGS, TpGanConfig
-from tpgan.inference import collection, graph, serving
+from tpgan.inference import collection, serving
 from tpgan.inference.frontalizer import Frontalizer
-from tpgan.models.methods import build_networks
+from tpgan.methods.tp_gan import TpGan, TpGanConfig
+from tpgan.steps import optimizer
 from tpgan.training import state
 from tpgan.training.devices import Devices
 
@@ -38,17 +38,22 @@ def _median(work: Callable, *arguments: object, seconds: float = 3) -> float:
     return statistics.median(times)
 
 
-def training_step(work: Path, baseline: bool, options: dict[str, Any]) -> Seconds:
-    config = CONFIGS[options["method"]](**options, precision="float32" if baseline else "auto")
-    if not baseline:
-        hardware.share_cores(config)
-    dataset, devices = Dataset(work / f"data{config.image_size}"), Devices()
-    loader, samples = Loader(dataset, config.image_size), state.choose_samples(config, dataset)
+def training_step(work: Path, baseline: str, options: dict[str, Any]) -> Seconds:
+    """`baseline` is empty for our own step, or the precision in which stock Keras takes it."""
+    method = methods.create(**options, precision=baseline or "auto", fast_kernels=not baseline)
+    config = method.config
+    if baseline:
+        optimizer.OPTIMIZERS["adam"] = plain.KerasAdam
+    elif config.width <= method.narrow_width:
+        hardware.halve_threads()
+    dataset, devices = (
+        Dataset(work / f"data{config.image_size}"),
+        Devices(config, config.batch_size),
+    )
+    loader, samples = Loader(dataset, config.image_size), state.choose_samples(method, dataset)
     batches = devices.batches(loader, samples, config, 0)
-    with plain.stock_keras() if baseline else contextlib.nullcontext():
-        step = devices.compile(state.build_trainer(config, len(dataset.people("train")), devices))
-        arguments = tf.constant(0, tf.int64), tf.constant(0.0)
-        return {"": _median(lambda: float(step(next(batches), *arguments)["total"]), seconds=6)}
+    step = devices.compile(state.build_trainer(method, len(dataset.people("train")), devices))
+    return {"": _median(lambda: float(step(next(batches), tf.constant(0.0))["total"]), seconds=6)}
 
 
 def _by_batch(work: Path, label: str, run: Callable[[np.ndarray, np.ndarray], Any]) -> Seconds:
@@ -59,13 +64,12 @@ def _by_batch(work: Path, label: str, run: Callable[[np.ndarray, np.ndarray], An
 
 def plain_inference(work: Path, width: int) -> Seconds:
     """It also leaves the model for the other timings. Random weights take as long as any."""
-    config = TpGanConfig(width=width)
-    with plain.stock_keras():
-        networks = build_networks(config)
-    arrays = weights.values(weights.named(networks))
-    model_file.write(work / f"{width}.npz", model_file.Description(config.shape, 0, [], []), arrays)
-    frontalize = graph.compiled("tpgan", networks, 128)
-    return _by_batch(work, "", lambda *faces: frontalize(*faces).numpy())
+    method = TpGan(TpGanConfig(width=width))
+    arrays = weights.values(weights.named(method.networks))
+    model_file.write(
+        work / f"{width}.npz", model_file.Description(method.config.shape, 0, [], []), arrays
+    )
+    return _by_batch(work, "", lambda *faces: method.inference_graph(*faces).numpy())
 
 
 def inference(work: Path, path: Path, precision: str) -> Seconds:
@@ -98,18 +102,20 @@ def photo_to_frontal(work: Path) -> Seconds:
 
 
 def folder(work: Path) -> Seconds:
-    model, photos = Frontalizer.load(), dict.fromkeys(images.walk(work / "folder"), Path())
+    model, photos = (
+        Frontalizer.load(),
+        dict.fromkeys(images.walk(work / "folder"), work / "frontal"),
+    )
 
     def frontalize() -> None:
-        output = collection.OutputFolder(work / "frontal", True, [])
-        collection.frontalize_all(model, photos, output, LandmarkFiles())
+        collection.frontalize_all(model, photos, work / "frontal", Outputs(True), LandmarkFiles())
 
     return {"": _median(frontalize) / len(photos)}
 
 
 def input_pipeline(work: Path) -> Seconds:
-    config, dataset = TpGanConfig(), Dataset(work / "data128")
-    samples, seconds = state.choose_samples(config, dataset), {}
+    dataset = Dataset(work / "data128")
+    samples, seconds = state.choose_samples(methods.create(), dataset), {}
     for name, augment in (("plain", False), ("augmented", True)):
         batches = iter(Loader(dataset, 128).shuffled(samples, 10, augment=augment))
         seconds[name] = _median(lambda x: [next(x) for _ in range(50)], batches) / 500

@@ -8,30 +8,30 @@ import tensorflow as tf
 from data_pipeline.errors import InputError
 from data_pipeline.faces import geometry, sheets
 from data_pipeline.records.loader import Loader
-from tpgan.evaluation.bench import RAW, Bench
-from tpgan.inference.graph import generator_inputs, to_bytes
+from tpgan.evaluation.evaluator import RAW, Evaluator
+from tpgan.models.calling import generator_inputs, to_bytes
 
 _PEOPLE, _PROBES, _CHANNELS = 6, 10, 4
 
 
-def _by_person(bench: Bench) -> list[np.ndarray]:
-    people = bench.dataset.photos["person"][bench.probes]
-    return [bench.probes[people == person] for person in np.unique(people)[:_PEOPLE]]
+def _by_person(evaluator: Evaluator) -> list[np.ndarray]:
+    people = evaluator.dataset.photos["person"][evaluator.probes]
+    return [evaluator.probes[people == person] for person in np.unique(people)[:_PEOPLE]]
 
 
 def _short(name: str) -> str:
     return name if len(name) <= 18 else ".." + name[-16:]
 
 
-def poses(bench: Bench) -> np.ndarray:
+def poses(evaluator: Evaluator) -> np.ndarray:
     """Figure 4: one capture's views from the widest angle down, each above its outputs."""
-    photos, lines = bench.dataset.photos, []
-    for rows in _by_person(bench):
+    photos, lines = evaluator.dataset.photos, []
+    for rows in _by_person(evaluator):
         rows = rows[photos["target"][rows] == photos["target"][rows[0]]]
         angles, first = np.unique(
-            -abs(bench.dataset.angles(photos["yaw"][rows])), return_index=True
+            -abs(evaluator.dataset.angles(photos["yaw"][rows])), return_index=True
         )
-        views = next(bench.views(rows[first]))
+        views = next(evaluator.views(rows[first]))
         for name, images in views.candidates.items():
             labels = [f"{abs(angle):g}" if name == RAW else _short(name) for angle in angles]
             truth = sheets.captioned(views.truths[0], "truth")
@@ -40,20 +40,20 @@ def poses(bench: Bench) -> np.ndarray:
     return sheets.grid([x for line in lines for x in [blank] * (width - len(line)) + line], width)
 
 
-def mean_faces(bench: Bench) -> np.ndarray:
+def mean_faces(evaluator: Evaluator) -> np.ndarray:
     """Figure 6: the mean of each person's outputs within 45 degrees. A stable shape stays sharp."""
     tiles = []
-    for rows in _by_person(bench):
-        angles = abs(bench.dataset.angles(bench.dataset.photos["yaw"][rows]))
-        views = next(bench.views(rows[angles <= max(45, angles.min())][:6]))
+    for rows in _by_person(evaluator):
+        angles = abs(evaluator.dataset.angles(evaluator.dataset.photos["yaw"][rows]))
+        views = next(evaluator.views(rows[angles <= max(45, angles.min())][:6]))
         for name, images in {**views.candidates, "truth": views.truths[:1]}.items():
             tiles.append(sheets.captioned(images.mean(0).round().astype(np.uint8), _short(name)))
-    return sheets.grid(tiles, len(bench.models) + 2)
+    return sheets.grid(tiles, len(views.candidates) + 1)
 
 
-def comparison(bench: Bench) -> np.ndarray:
+def comparison(evaluator: Evaluator) -> np.ndarray:
     """Figure 9: the same probes through every model."""
-    views = next(bench.views(np.random.default_rng(0).permutation(bench.probes)[:_PROBES]))
+    views = next(evaluator.views(np.random.default_rng(0).permutation(evaluator.probes)[:_PROBES]))
     columns = {**views.candidates, "truth": views.truths}
     tiles = [
         images[number] if number else sheets.captioned(images[0], _short(name))
@@ -63,15 +63,13 @@ def comparison(bench: Bench) -> np.ndarray:
     return sheets.grid(tiles, len(columns))
 
 
-def activations(bench: Bench) -> np.ndarray:
+def activations(evaluator: Evaluator) -> np.ndarray:
     """Figures 12 and 13: what the two pathways hand over, and the skip channels that vary most."""
-    model, *others = bench.models.values()
-    if others or model.method != "tpgan":
+    model, *others = evaluator.files.values()
+    if others or model.config.method != "tpgan":
         raise InputError("--figure=activations takes one --model, of --method=tpgan.")
-    generator, has_local = (
-        model.networks["generator"],
-        model.model.description.shape["local_pathway"],
-    )
+    generator = model.load().networks["generator"]
+    has_local = model.description.shape["local_pathway"]
     layers = {
         "global": "deconv3_relu",
         "local": "local" * has_local,
@@ -81,8 +79,8 @@ def activations(bench: Bench) -> np.ndarray:
     wanted = {label: generator.get_layer(name).output for label, name in layers.items() if name}
     probe = keras.Model(generator.input, wanted | {"output": generator.output["frontal"]})
 
-    rows = np.array([rows[0] for rows in _by_person(bench)])
-    faces = geometry.Faces(*map(tf.constant, Loader(bench.dataset, bench.size).all(rows)))
+    rows = np.array([rows[0] for rows in _by_person(evaluator)])
+    faces = geometry.Faces(*map(tf.constant, Loader(evaluator.dataset, evaluator.size).all(rows)))
     faces = geometry.mirror(faces.in_unit_range(), geometry.faces_left(faces.landmarks))
     maps = {label: x.numpy() for label, x in probe(generator_inputs(generator, faces)).items()}
     output, skip = maps.pop("output"), maps.pop("skip")

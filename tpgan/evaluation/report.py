@@ -10,11 +10,13 @@ import jinja2
 import numpy as np
 
 from data_pipeline.reading import images
-from tpgan.evaluation.bench import Bench
+from tpgan.evaluation.evaluator import Evaluator
 from tpgan.evaluation.results import ALL
 
 _PICTURED = 16
 _SOUND_FRONTAL_RANK1 = 80
+_FOLDS = 10  # of CFP and of LFW
+_STAR = "* Trained against this recognizer, which flatters its score."
 Results = dict[str, Any]
 
 
@@ -47,12 +49,15 @@ def overview(results: Results) -> Iterator[str]:
                 * (check["rank1"] < _SOUND_FRONTAL_RANK1)
             )
         )
+    for metric, reason in results["left_out"].items():
+        yield f"No {metric}: {reason}."
     yield "Columns are absolute yaws. Brackets are 95% intervals, from resampling people."
 
 
 def tables(results: Results) -> Iterator[Table]:
     for key, content in results["tables"].items():
         yield _table(key, content, results)
+    yield from map(_verification_table, results["verification"])
     if fid := results["fid"]:
         lines = [["", "FID"], *([name, f"{value:.1f}"] for name, value in fid["rows"].items())]
         note = (
@@ -61,6 +66,25 @@ def tables(results: Results) -> Iterator[Table]:
             "published FIDs."
         )
         yield Table("FID (lower is better)", lines, [note])
+
+
+def _verification_table(content: dict[str, Any]) -> Table:
+    table = Table(
+        f"{content['protocol']} verification (%), {content['recognizer']}",
+        [["", "accuracy", "AUC", "EER"]],
+    )
+    for name, row in content["rows"].items():
+        cells = (row[column] for column in ("accuracy", "auc", "eer"))
+        texts = [f"{x['mean']:.1f} +/- {x['deviation']:.1f}" if x else "-" for x in cells]
+        table.lines.append([name + " *" * row["trained_against"], *texts])
+    folds = content["folds"]
+    table.notes.append(
+        f"Mean and standard deviation over folds {', '.join(map(str, folds))}"
+        + f", which is a partial result: the protocol has {_FOLDS}" * (len(folds) < _FOLDS)
+        + f". {content['missed']} of {content['pairs']} pairs lack a usable face, and never match."
+    )
+    table.notes += [_STAR] * any(row["trained_against"] for row in content["rows"].values())
+    return table
 
 
 def _table(key: str, content: dict[str, Any], results: Results) -> Table:
@@ -81,7 +105,7 @@ def _table(key: str, content: dict[str, Any], results: Results) -> Table:
         cells += [f"{row['by_yaw'][ALL][extreme]:.{digits}f}" for extreme in extremes]
         table.lines.append([name + " *" * row["trained_against"], *cells])
     if any(row["trained_against"] for row in content["rows"].values()):
-        table.notes.append("* Trained against this recogniser, which flatters its score.")
+        table.notes.append(_STAR)
     if extremes:
         table.notes.append(
             "Pairwise-GAN's similarity is a commercial service's, and does not compare."
@@ -103,12 +127,15 @@ def as_text(results: Results) -> str:
     return "\n".join(lines)
 
 
-def as_html(results: Results, bench: Bench) -> str:
-    rows = np.sort(np.random.default_rng(0).permutation(bench.probes)[:_PICTURED])
-    views = next(bench.views(rows))
-    columns = {**views.candidates, "true frontal": views.truths}
+def as_html(results: Results, evaluator: Evaluator) -> str:
+    rows = np.sort(np.random.default_rng(0).permutation(evaluator.probes)[:_PICTURED])
+    views = next(evaluator.views(rows))
+    columns = {
+        **views.candidates,
+        "true frontal" if evaluator.dataset.has_pixel_targets else "gallery": views.truths,
+    }
     pictures = [
-        (bench.dataset.photos[row], [_data_url(column[number]) for column in columns.values()])
+        (evaluator.dataset.photos[row], [_data_url(column[number]) for column in columns.values()])
         for number, row in enumerate(rows)
     ]
     source = importlib.resources.files(__package__).joinpath("report.html").read_text("utf-8")

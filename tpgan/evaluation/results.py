@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tpgan.evaluation import metrics
-from tpgan.evaluation.bench import Bench
-from tpgan.evaluation.judges import Measure, Recognition
+from tpgan import metrics
+from tpgan.evaluation.evaluator import Evaluator
+from tpgan.evaluation.scorers import Metric, Recognition
 from tpgan.evaluation.scoring import Scored
 
 # Huang et al., Tables 1 and 2, from 15 to 90 degrees.
@@ -24,25 +24,23 @@ _PAPER = {
 ALL = "all"
 
 
-def summarise(bench: Bench, scored: Scored, recognitions: Sequence[Recognition]) -> dict[str, Any]:
-    dataset, missed = bench.dataset, bench.missed
-    photos = np.concatenate([dataset.photos[bench.probes], missed])
+def summarise(
+    evaluator: Evaluator, scored: Scored, recognitions: Sequence[Recognition]
+) -> dict[str, Any]:
+    dataset, missed = evaluator.dataset, evaluator.missed
+    photos = np.concatenate([dataset.photos[evaluator.probes], missed])
     angles = abs(dataset.angles(photos["yaw"]))
     columns = {f"{angle:g}": angles == angle for angle in np.unique(angles[~np.isnan(angles)])}
+    columns = columns if dataset.has_pixel_targets else {}  # a benchmark has no pose labels
     columns[ALL] = np.ones(len(photos), bool)
 
-    def row(measure: Measure, name: str, scores: np.ndarray) -> dict[str, Any]:
-        misses = np.full(len(missed), 0 if measure.counts_misses else np.nan, float)
-        misses[(missed["gender"] == "") & (measure.metric == "gender")] = np.nan
+    def row(metric: Metric, name: str, scores: np.ndarray) -> dict[str, Any]:
+        misses = np.full(len(missed), 0 if metric.counts_misses else np.nan, float)
+        misses[(missed["gender"] == "") & (metric.name == "gender")] = np.nan
         scores = np.concatenate([scores, misses])
         known = {column: rows & ~np.isnan(scores) for column, rows in columns.items()}
-        teachers = (
-            bench.models[name].model.description.trained_against if name in bench.models else []
-        )
         return {
-            "trained_against": bool(
-                measure.recognizer and measure.recognizer.fingerprint in teachers
-            ),
+            "trained_against": evaluator.was_trained_against(name, metric.recognizer),
             "by_yaw": {
                 c: _cell(scores[x], photos["person"][x]) for c, x in known.items() if x.any()
             },
@@ -54,39 +52,46 @@ def summarise(bench: Bench, scored: Scored, recognitions: Sequence[Recognition])
             for folder, entry in zip(dataset.folders, dataset.descriptions, strict=True)
         ],
         "partial": dataset.shortfall(),
-        "split": bench.split,
-        "image_size": bench.size,
-        "people": len(dataset.people(bench.split)),
+        "split": evaluator.split,
+        "image_size": evaluator.size,
+        "people": len(dataset.people(evaluator.split)),
         "probes": {column: int(rows.sum()) for column, rows in columns.items()},
         "missed": len(missed),
         "models": {
-            name: {**x.model.description.shape, "step": x.model.description.step}
-            for name, x in bench.models.items()
+            name: {**x.description.shape, "step": x.description.step}
+            for name, x in evaluator.files.items()
         },
-        "frontal_check": {x.recognizer.name: x.frontal_check() for x in recognitions},
+        "frontal_check": {
+            x.recognizer.name: x.frontal_check()
+            for x in recognitions
+            if len(dataset.people(evaluator.split)) >= metrics.MIN_GALLERY
+        },
         "tables": {
-            measure.key: {
-                "title": measure.title,
-                "digits": measure.digits,
-                "rows": {name: row(measure, name, scores) for name, scores in rows.items()},
+            metric.key: {
+                "title": metric.title,
+                "digits": metric.digits,
+                "rows": {name: row(metric, name, scores) for name, scores in rows.items()},
             }
-            for measure, rows in scored.scores.items()
+            for metric, rows in scored.scores.items()
         },
         "fid": scored.fid,
-        "paper": _paper_rows(bench),
+        "paper": _paper_rows(evaluator),
     }
 
 
-def by_probe(bench: Bench, scored: Scored) -> tuple[list[str], Iterator[list[object]]]:
+def by_probe(evaluator: Evaluator, scored: Scored) -> tuple[list[str], Iterator[list[object]]]:
     """A header, and a row for each probe and candidate."""
     tables = scored.scores
     rows = (
         [photo["name"], photo["person"].partition("/")[2], round(photo["yaw"], 1), candidate]
-        + [round(float(scores[candidate][number]), 4) for scores in tables.values()]
-        for number, photo in enumerate(bench.dataset.photos[bench.probes])
+        + [
+            round(float(scores[candidate][number]), 4) if candidate in scores else ""
+            for scores in tables.values()
+        ]
+        for number, photo in enumerate(evaluator.dataset.photos[evaluator.probes])
         for candidate in next(iter(tables.values()), ())
     )
-    return ["photo", "person", "yaw", "candidate", *(measure.key for measure in tables)], rows
+    return ["photo", "person", "yaw", "candidate", *(metric.key for metric in tables)], rows
 
 
 def _cell(scores: np.ndarray, people: np.ndarray) -> dict[str, Any]:
@@ -99,10 +104,10 @@ def _cell(scores: np.ndarray, people: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _paper_rows(bench: Bench) -> dict[str, dict[str, float]]:
+def _paper_rows(evaluator: Evaluator) -> dict[str, dict[str, float]]:
     """Only where they are comparable: the test people of one whole Multi-PIE protocol."""
-    first, *others = bench.dataset.descriptions
-    if others or bench.split != "test" or bench.dataset.shortfall():
+    first, *others = evaluator.dataset.descriptions
+    if others or evaluator.split != "test" or evaluator.dataset.shortfall():
         return {}
     rows = _PAPER.get(first["origin"]["protocol"], {})
     return {

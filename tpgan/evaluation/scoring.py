@@ -1,4 +1,4 @@
-"""Streams the probes past the judges. It keeps numbers, never images."""
+"""Streams the probes past the scorers. It keeps numbers, never images."""
 
 import collections
 import dataclasses
@@ -7,45 +7,46 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from tqdm import tqdm
 
-from tpgan.evaluation import inception, metrics
-from tpgan.evaluation.bench import MEAN_FACE, RAW, Bench, Views
-from tpgan.evaluation.judges import Measure, Scores
+from tpgan import metrics
+from tpgan.evaluation import inception
+from tpgan.evaluation.evaluator import MEAN_FACE, RAW, Evaluator, Views
+from tpgan.evaluation.scorers import Metric, Scores
+from tpgan.models.batching import on_bytes
 
-Judge = Callable[[np.ndarray, Views], Scores]
+Scorer = Callable[[Views], Scores]
 
 
 @dataclasses.dataclass(frozen=True)
 class Scored:
-    scores: dict[Measure, dict[str, np.ndarray]]  # by candidate, one for each of the probes
+    scores: Scores  # one for each of the probes
     fid: dict[str, object] | None
 
 
-def score(bench: Bench, judges: Sequence[Judge], with_fid: bool) -> Scored:
-    mean_face = bench.mean_face()
-    features = bench.on_bytes(inception.load()) if with_fid else None
+def score(evaluator: Evaluator, scorers: Sequence[Scorer], with_fid: bool) -> Scored:
+    mean_face = evaluator.mean_face()
+    features = on_bytes(inception.load(), evaluator.size) if with_fid else None
     moments: dict[str, metrics.Moments] = collections.defaultdict(metrics.Moments)
-    parts: dict[Measure, dict[str, list[np.ndarray]]] = collections.defaultdict(dict)
+    parts: dict[Metric, dict[str, list[np.ndarray]]] = collections.defaultdict(dict)
     with tqdm(
-        desc="Evaluating", total=len(bench.probes), unit="probe", delay=2, mininterval=1
+        desc="Evaluating", total=len(evaluator.probes), unit="probe", delay=2, mininterval=1
     ) as bar:
-        for views in bench.views(bench.probes):
-            # The mean face is a batch of one, which each judge compares with every probe.
-            baselines = {} if mean_face is None else {MEAN_FACE: mean_face[None]}
-            for name, images in (
-                {RAW: views.candidates[RAW]} | baselines | views.candidates
-            ).items():
-                for judge in judges:
-                    for measure, values in judge(images, views).items():
-                        parts[measure].setdefault(name, []).append(values)
-                if features:
+        for views in evaluator.views(evaluator.probes):
+            if mean_face is not None:  # a batch of one, which scorers compare with every probe
+                baselines = {RAW: views.candidates[RAW], MEAN_FACE: mean_face[None]}
+                views = dataclasses.replace(views, candidates=baselines | views.candidates)
+            for metric, candidates in (x for scorer in scorers for x in scorer(views).items()):
+                for name, values in candidates.items():
+                    parts[metric].setdefault(name, []).append(values)
+            if features:
+                for name, images in views.candidates.items():
                     moments[name].add(features(images))
             bar.update(len(views.rows))
     fid: dict[str, object] | None = None
     if features:
         real = metrics.Moments()
-        for images in bench.images(bench.dataset.targets(bench.split)):
+        for images in evaluator.images(evaluator.dataset.targets(evaluator.split)):
             real.add(features(images))
         distances = {name: metrics.frechet_distance(real, x) for name, x in moments.items()}
-        fid = {"real_images": real.count, "images": len(bench.probes), "rows": distances}
+        fid = {"real_images": real.count, "images": len(evaluator.probes), "rows": distances}
     scores = {m: {name: np.concatenate(x) for name, x in rows.items()} for m, rows in parts.items()}
     return Scored(scores, fid)

@@ -1,7 +1,7 @@
-"""Figure 8: a recogniser's feature space before and after frontalization."""
+"""Figure 8: a recognizer's feature space before and after frontalization."""
 
+import io
 import itertools
-from pathlib import Path
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,35 +12,36 @@ from sklearn.manifold import TSNE
 
 from data_pipeline.errors import InputError
 from data_pipeline.storage import files
-from tpgan.evaluation import metrics
-from tpgan.evaluation.bench import Bench
+from tpgan import metrics
+from tpgan.evaluation.evaluator import Evaluator
 from tpgan.recognizers.base import Recognizer
 
 _PEOPLE, _PER_PERSON = 20, 50
 
 
 class FeatureSpace:
-    def __init__(self, bench: Bench, recognizer: Recognizer) -> None:
+    def __init__(self, evaluator: Evaluator, recognizer: Recognizer) -> None:
         people, shuffle = (
-            bench.dataset.photos["person"][bench.probes],
+            evaluator.dataset.photos["person"][evaluator.probes],
             np.random.default_rng(0).permutation,
         )
         chosen = [
-            shuffle(bench.probes[people == x])[:_PER_PERSON] for x in np.unique(people)[:_PEOPLE]
+            shuffle(evaluator.probes[people == x])[:_PER_PERSON]
+            for x in np.unique(people)[:_PEOPLE]
         ]
-        rows, embed = np.concatenate(chosen), bench.embedder(recognizer)
+        rows, embed = np.concatenate(chosen), evaluator.embedder(recognizer)
         if len(rows) < 4:
             raise InputError(
                 f"--figure=tsne needs 4 probes or more, and the split has {len(rows)}."
             )
         batches = [
-            {n: embed(x) for n, x in views.candidates.items()} for views in bench.views(rows)
+            {n: embed(x) for n, x in views.candidates.items()} for views in evaluator.views(rows)
         ]
         self._embeddings = {
             n: metrics.unit(np.concatenate([x[n] for x in batches])) for n in batches[0]
         }
-        self._photos = bench.dataset.photos[rows]
-        self._angles = abs(bench.dataset.angles(self._photos["yaw"]))
+        self._photos = evaluator.dataset.photos[rows]
+        self._angles = abs(evaluator.dataset.angles(self._photos["yaw"]))
 
     def draw(self) -> np.ndarray:
         """A colour for each person, and a marker for each angle."""
@@ -66,19 +67,18 @@ class FeatureSpace:
         canvas.draw()
         return np.asarray(canvas.buffer_rgba())[..., :3]
 
-    def write_projector(self, folder: Path) -> None:
-        """The files that TensorBoard's projector reads."""
-        folder.mkdir(exist_ok=True)
-        lines, config = ["person\tyaw\tphoto"], ""
+    def projector_files(self) -> dict[str, str]:
+        """What TensorBoard's projector reads, by file name."""
+        lines, texts, config = ["person\tyaw\tphoto"], {}, ""
         for photo in self._photos:
             person, name = (" ".join(text.split()) for text in (photo["person"], photo["name"]))
             lines.append(f"{person}\t{photo['yaw']:.0f}\t{files.as_text(name)}")
-        (folder / "metadata.tsv").write_text("\n".join(lines) + "\n", "utf-8", "backslashreplace")
         for number, (name, values) in enumerate(self._embeddings.items()):
-            np.savetxt(folder / f"{number}.tsv", values, "%.5f", "\t")
+            np.savetxt(table := io.StringIO(), values, "%.5f", "\t")
+            texts[f"{number}.tsv"] = table.getvalue()
             label = "".join(letter if letter.isalnum() else "_" for letter in name)
             config += (
                 f'embeddings {{ tensor_name: "{number}_{label}" tensor_path: "{number}.tsv" '
                 'metadata_path: "metadata.tsv" }\n'
             )
-        (folder / "projector_config.pbtxt").write_text(config, "utf-8")
+        return texts | {"metadata.tsv": "\n".join(lines) + "\n", "projector_config.pbtxt": config}

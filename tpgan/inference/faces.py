@@ -29,24 +29,23 @@ def align_faces(
     detector: str = "auto",
     largest_only: bool = False,
 ) -> list[Face]:
-    """The faces in a file or an RGB uint8 array, largest first.
+    """The faces in a photo, largest first.
 
-    `landmarks`, five points or a .5pt or .pts file, replace the detector.
+    `landmarks`, five points or a .5pt or .pts file, are used in place of detected ones.
     """
-    image = images.as_rgb(photo)
+    image = images.read_image(photo)
     if landmarks is None:
         found = [(x.box, x.landmarks) for x in load_detector(detector).detect(image, largest_only)]
     else:
-        points = landmark_files.load(landmarks, name_of(photo), image)
+        points = landmark_files.load(
+            landmarks, images.name_of(photo), image, load_detector(detector)
+        )
         found = [(_box_around(points), points)]
     return [Face(box, points, *alignment.align(image, points, size)) for box, points in found]
 
 
-def name_of(photo: PhotoLike) -> object:
-    return "the photo" if isinstance(photo, np.ndarray) else photo
-
-
 def _box_around(landmarks: np.ndarray) -> tuple[float, float, float, float]:
+    """A typical face's box, measured in eye-to-mouth distances."""
     extent = np.linalg.norm(alignment.face_axis(landmarks)) * np.array([2, 2.7])
     left, top, width, height = map(float, (*landmarks.mean(0) - extent * [0.5, 0.55], *extent))
     return left, top, width, height

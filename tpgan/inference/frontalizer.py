@@ -1,35 +1,32 @@
 """A trained model, ready for photos."""
 
 import os
+from collections.abc import Mapping
 
+import keras
 import numpy as np
 
 from data_pipeline.errors import InputError, NoFaceError
-from data_pipeline.reading.images import PhotoLike
-from tpgan import hardware, model_file, weights
-from tpgan.config import FRONTALIZERS, PRECISIONS
-from tpgan.inference import graph
-from tpgan.inference.faces import LandmarksLike, align_faces, name_of
-from tpgan.models.methods import build_networks, fold
+from data_pipeline.faces import alignment
+from data_pipeline.reading.images import PhotoLike, name_of
+from tpgan import hardware, methods, model_file, weights
+from tpgan.config import PRECISIONS
+from tpgan.inference.faces import LandmarksLike, align_faces
+from tpgan.methods.gan import Gan
+from tpgan.models import calling, normalization
 
-_BATCH = 8
+MISALIGNED = (
+    "landmarks must be in the aligned image's own pixels, as Face.aligned_landmarks are, "
+    "and not in the photo's or from 0 to 1"
+)
 
 
 class Frontalizer:
-    def __init__(
-        self, model: model_file.ModelFile, precision: str = "float32", detector: str = "auto"
-    ) -> None:
-        if precision not in PRECISIONS:
-            raise InputError(
-                f"Unknown precision {precision!r}; choose from {', '.join(PRECISIONS)}."
-            )
-        self.model, self.detector = model.require("model", *FRONTALIZERS), detector
-        self.method, self.image_size = model.config.method, model.config.image_size
-        # Nothing is trained, so weights are rounded once here, and not at every call.
-        with hardware.layers_in(hardware.choose_precision(precision).removeprefix("mixed_")):
-            self.networks = build_networks(model.config, folded=True)
-        weights.assign(weights.named(self.networks), fold(model.arrays()), model.path)
-        self._frontalize = graph.compiled(self.method, self.networks, self.image_size)
+    """Make one with `load` or `from_keras`."""
+
+    def __init__(self, gan: Gan, detector: str, model: model_file.ModelFile | None = None) -> None:
+        self.gan, self.detector, self.model = gan, detector, model
+        self.method, self.image_size = gan.config.method, gan.config.image_size
 
     @classmethod
     def load(
@@ -42,25 +39,62 @@ class Frontalizer:
 
         `precision="auto"` trades exactness for speed.
         """
-        return cls(
-            model_file.find(model_file.INSTALLED if path is None else path), precision, detector
+        if precision not in PRECISIONS:
+            raise InputError(
+                f"Unknown precision {precision!r}; choose from {', '.join(PRECISIONS)}."
+            )
+        model = model_file.find(model_file.INSTALLED if path is None else path).require(
+            "model", Gan
         )
+        gan = model.method()
+        assert isinstance(gan, Gan)
+        # Nothing is trained, so weights are rounded once here, and not at every call.
+        with hardware.layers_in(hardware.choose_precision(precision).removeprefix("mixed_")):
+            gan.networks = normalization.load_folded(gan.networks, model.arrays(), model.path)
+        return cls(gan, detector, model)
+
+    @classmethod
+    def from_keras(
+        cls,
+        networks: keras.Model | Mapping[str, keras.Model],
+        method: str = "pix2pix",
+        detector: str = "auto",
+    ) -> "Frontalizer":
+        """Your own generator, or a method's networks by name, used the way that `method` would.
+
+        `pix2pix` passes each face as it is. `tpgan` and `warp` first mirror it to point right.
+        """
+        given = networks if isinstance(networks, Mapping) else {"generator": networks}
+        generators = {name: calling.as_generator(network) for name, network in given.items()}
+        weights.require_finite(weights.values(weights.named(generators)), "The networks")
+        size = next(iter(generators.values())).input["image"].shape[1] or alignment.SIZE
+        if not isinstance(gan := methods.create(method, image_size=size), Gan):
+            raise InputError(f"{method} does not frontalize; name another method.")
+        gan.networks = generators
+        return cls(gan, detector)
 
     def frontalize(self, photo: PhotoLike, landmarks: LandmarksLike | None = None) -> np.ndarray:
-        """The largest face of a file or an RGB array, seen from the front, as RGB uint8."""
+        """The largest face of a photo, seen from the front, as RGB uint8."""
         faces = align_faces(
             photo, self.image_size, landmarks=landmarks, detector=self.detector, largest_only=True
         )
         if not faces:
             raise NoFaceError(name_of(photo))
-        return self.frontalize_aligned([faces[0].aligned], [faces[0].aligned_landmarks])[0]
+        return self.gan.predict(faces[0].aligned[None], faces[0].aligned_landmarks[None])[0]
 
     def frontalize_aligned(
         self, images: np.ndarray | list, landmarks: np.ndarray | list
     ) -> np.ndarray:
         """Aligned uint8 faces [B, S, S, 3] and their landmarks [B, 5, 2] to frontals like them."""
-        images, landmarks = np.asarray(images), np.asarray(landmarks, np.float32)
         size = self.image_size
+        try:
+            images, landmarks = np.asarray(images), np.asarray(landmarks, np.float32)
+        except (ValueError, TypeError):
+            raise InputError(
+                f"Every image must be [{size}, {size}, 3], and every set of landmarks [5, 2]."
+            ) from None
+        if images.shape[:1] == landmarks.shape[:1] == (0,):
+            return np.empty((0, size, size, 3), np.uint8)
         if images.dtype != np.uint8 or images.shape[1:] != (size, size, 3):
             raise InputError(
                 f"images must be uint8 [batch, {size}, {size}, 3], not {images.dtype} "
@@ -68,8 +102,6 @@ class Frontalizer:
             )
         if landmarks.shape != (len(images), 5, 2) or not np.isfinite(landmarks).all():
             raise InputError(f"landmarks must be finite numbers of shape [{len(images)}, 5, 2].")
-        frontals = np.empty_like(images)
-        for start in range(0, len(images), _BATCH):
-            part = slice(start, start + _BATCH)
-            frontals[part] = self._frontalize(images[part], landmarks[part])
-        return frontals
+        if not (aligned := alignment.are_aligned(landmarks, size)).all():
+            raise InputError(f"Face {aligned.argmin()}: {MISALIGNED}.")
+        return self.gan.predict(images, landmarks)

@@ -13,8 +13,8 @@ from data_pipeline.faces.geometry import Faces
 from data_pipeline.reading import images
 from data_pipeline.storage import files
 from tpgan import model_file
-from tpgan.inference import graph
-from tpgan.inference.frontalizer import Frontalizer
+from tpgan.inference.frontalizer import MISALIGNED, Frontalizer
+from tpgan.models import calling
 
 MAX_ENCODED_BYTES = 2**21
 WARMUP = Path("assets.extra", "tf_serving_warmup_requests")
@@ -23,10 +23,20 @@ WARMUP = Path("assets.extra", "tf_serving_warmup_requests")
 class _Served(tf.Module):
     def __init__(self, model: Frontalizer) -> None:
         super().__init__()
-        self.weights = [w.value for network in model.networks.values() for w in network.weights]
+        self.weights = [
+            x.value for network in model.gan.networks.values() for x in network.variables
+        ]
         size = model.image_size
-        frontalize = graph.compiled(model.method, model.networks, size)
-        image_spec, landmarks_spec = graph.signature(size)
+        image_spec, landmarks_spec = calling.signature(size)
+
+        def frontalize(images: tf.Tensor, landmarks: tf.Tensor) -> tf.Tensor:
+            # Some of TensorFlow's kernels fail on an empty batch, so that gets one blank face.
+            batch = tf.shape(images)[0]
+            padded = (
+                tf.pad(x, [[0, tf.maximum(1 - batch, 0)]] + [[0, 0]] * (x.shape.rank - 1))
+                for x in (images, landmarks)
+            )
+            return model.gan.inference_graph(*padded)[:batch]
 
         @tf.function(input_signature=[image_spec, landmarks_spec], autograph=False)
         def serving_default(image: tf.Tensor, landmarks: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -37,7 +47,9 @@ class _Served(tf.Module):
         )
         def from_bytes(image_bytes: tf.Tensor, landmarks: tf.Tensor) -> dict[str, tf.Tensor]:
             decoded = tf.map_fn(
-                lambda x: _decode(x, size), image_bytes, fn_output_signature=tf.uint8
+                lambda x: _decode(x, size),
+                image_bytes,
+                fn_output_signature=tf.TensorSpec((size, size, 3), tf.uint8),
             )
             return {
                 "frontal_bytes": tf.io.encode_png(frontalize(*_checked(decoded, landmarks, size)))
@@ -62,11 +74,12 @@ def _has_shape(x: tf.Tensor, shape: list) -> tf.Tensor:
 def _checked(image: tf.Tensor, landmarks: tf.Tensor, size: int) -> Faces:
     batch = tf.shape(image)[0]
     checks = [
-        (batch > 0, "the batch is empty"),
         (_has_shape(image, [batch, size, size, 3]), f"image must be [batch, {size}, {size}, 3]"),
         (_has_shape(landmarks, [batch, 5, 2]), "landmarks must be [batch, 5, 2], one set an image"),
         (tf.reduce_all(tf.math.is_finite(landmarks)), "landmarks must be finite"),
     ]
+    landmarks = _after(checks, landmarks)
+    checks = [(tf.reduce_all(alignment.are_aligned(landmarks, size)), MISALIGNED)]
     return Faces(_after(checks, image), _after(checks, landmarks))
 
 
@@ -99,13 +112,14 @@ def export(model: Frontalizer, exports: Path) -> Path:
     served = _Served(model)
     signatures = {"serving_default": served.serving_default, "from_bytes": served.from_bytes}
     exports.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(exports / ".lock"):
+    with filelock.FileLock(exports / files.LOCK):
         folder = exports / str(max(model_file.versions(exports), default=0) + 1)
         with files.atomic(folder) as draft:
             options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
             tf.saved_model.save(served, str(draft), signatures, options)
             (draft / WARMUP).parent.mkdir()
-            shutil.copyfile(model.model.path, draft / model_file.IN_EXPORT)
+            if model.model:
+                shutil.copyfile(model.model.path, draft / model_file.IN_EXPORT)
             _write_warmup(draft / WARMUP, model.image_size)
     return folder
 

@@ -1,4 +1,7 @@
-"""Named building blocks: a linear map, a normalisation, an activation."""
+"""Named building blocks: a linear map, a normalization, an activation.
+
+The initializers, the slope of 0.2 and batch norm's settings are those of the TP-GAN authors' code.
+"""
 
 import dataclasses
 from collections.abc import Callable
@@ -7,51 +10,46 @@ from typing import Literal
 import keras
 from keras import initializers, layers
 
-from tpgan.models import convolutions, fused
 from tpgan.models.layers import Tensor
 
 NORM_EPSILON = 1e-5
-# "folded" is for inference: batch norm has been multiplied into the kernels and biases.
-Norm = Literal["batch", "instance", "folded", "none"]
 Activation = Literal["leaky", "relu", "none"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Blocks:
-    """Makes a network's layers in one style. `but` gives a variation of it."""
+    """Makes a network's layers in one style. `replace` gives a variation of it."""
 
-    norm: Norm = "batch"
+    norm: str = "batch"  # or instance, or none
     activation: Activation = "leaky"
     bias: bool = True
     padding: str = "same"
     prefix: str = ""
-    start: str = ""  # a Keras initializer, where the papers' would not do
+    initializer: str = ""  # the name of a Keras initializer to use in place of the papers'
     reuse: Callable[[keras.Layer], keras.Layer] = lambda layer: layer
 
-    def but(self, **changes: object) -> "Blocks":
+    def replace(self, **changes: object) -> "Blocks":
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
 
     def conv(self, x: Tensor, name: str, filters: int, kernel: int = 3, stride: int = 1) -> Tensor:
         start = initializers.TruncatedNormal(stddev=0.02)
-        return self._block(x, name, convolutions.Conv, start, filters, kernel, stride)
+        return self._block(x, name, layers.Conv2D, start, filters, kernel, stride)
 
     def deconv(
         self, x: Tensor, name: str, filters: int, kernel: int = 3, stride: int = 2
     ) -> Tensor:
         start = initializers.RandomNormal(stddev=0.02)
-        return self._block(x, name, convolutions.Deconv, start, filters, kernel, stride)
+        return self._block(x, name, layers.Conv2DTranspose, start, filters, kernel, stride)
 
     def _block(
         self, x: Tensor, name: str, kind: type, start: initializers.Initializer, *sizes: int
     ) -> Tensor:
-        bias, start = self.bias, initializers.get(self.start or start)
-        if self.norm == "folded":  # its weights are about to be loaded
-            bias, start = True, initializers.Zeros()
+        bias, start = self.bias, initializers.get(self.initializer or start)
         full_name = self.prefix + name
         linear = kind(*sizes, self.padding, use_bias=bias, kernel_initializer=start, name=full_name)
         x = self.reuse(linear)(x)
         if self.norm in ("batch", "instance"):
-            x = self.reuse(_normalisation(self.norm, f"{full_name}_norm"))(x)
+            x = self.reuse(_normalization(self.norm, f"{full_name}_norm"))(x)
         return self.activate(x, name)
 
     def activate(self, x: Tensor, name: str) -> Tensor:
@@ -63,7 +61,7 @@ class Blocks:
     def residual(self, x: Tensor, name: str, kernel: int = 3, count: int = 1) -> Tensor:
         for block in (f"{name}_res{number}" for number in range(count)):
             y = self.conv(x, f"{block}a", x.shape[-1], kernel)
-            y = self.but(activation="none").conv(y, f"{block}b", x.shape[-1], kernel)
+            y = self.replace(activation="none").conv(y, f"{block}b", x.shape[-1], kernel)
             x = self.activate(layers.Add(name=f"{self.prefix}{block}_add")([x, y]), block)
         return x
 
@@ -73,15 +71,17 @@ class Blocks:
         return layers.Concatenate(name=f"{self.prefix}{name}_input")(list(parts))
 
     def rgb(self, x: Tensor, name: str) -> Tensor:
-        x = self.but(norm="none", activation="none").conv(x, name, 3)
+        x = self.replace(norm="none", activation="none").conv(x, name, 3)
         return to_image(x, self.prefix + name)
 
 
-def _normalisation(norm: Norm, name: str) -> keras.Layer:
+def _normalization(norm: str, name: str) -> keras.Layer:
     if norm == "batch":
-        return fused.BatchNorm(momentum=0.9, epsilon=NORM_EPSILON, name=name)
+        return layers.BatchNormalization(
+            momentum=0.9, epsilon=NORM_EPSILON, synchronized=True, name=name
+        )
     scale = initializers.RandomNormal(1, 0.02)
-    return fused.InstanceNorm(-1, epsilon=NORM_EPSILON, gamma_initializer=scale, name=name)
+    return layers.GroupNormalization(-1, epsilon=NORM_EPSILON, gamma_initializer=scale, name=name)
 
 
 def dense(x: Tensor, name: str, units: int, **options: str) -> Tensor:

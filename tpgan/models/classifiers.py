@@ -7,8 +7,6 @@ from tpgan.models import global_pathway
 from tpgan.models.blocks import Blocks, dense, signed
 from tpgan.models.layers import NoiseDropout
 
-GENDERS = ("female", "male")
-
 
 def build_identity_classifier(classes: int, dropout: float = 0.7) -> keras.Model:
     """Logits from 256 values, which are TP-GAN's bottleneck or Light CNN's embedding."""
@@ -19,8 +17,8 @@ def build_identity_classifier(classes: int, dropout: float = 0.7) -> keras.Model
 
 
 def build_gender_classifier(width: int = 64) -> keras.Model:
-    """The global encoder's structure, with a logit for each of GENDERS."""
+    """The global encoder's structure, with logits for female and male."""
     image = keras.Input((SIZE, SIZE, 3), name="image")
     encoded = global_pathway.encoder(signed(image, "image"), Blocks(), width)
-    logits = dense(encoded.identity, "logits", len(GENDERS), dtype="float32")
+    logits = dense(encoded.identity, "logits", 2, dtype="float32")
     return keras.Model(image, logits, name="gender")

@@ -7,7 +7,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.faces.alignment import SIZE
 from data_pipeline.faces.geometry import PATCHES
 from tpgan.models import global_pathway
-from tpgan.models.blocks import Blocks, Norm, signed
+from tpgan.models.blocks import Blocks, signed
 from tpgan.models.layers import Template, Tensor
 from tpgan.models.local_pathway import official_pathway, paper_pathway
 
@@ -15,7 +15,7 @@ NOISE_SIZE = 100
 
 
 def build_generator(
-    architecture: str = "paper", width: int = 64, local_pathway: bool = True, norm: Norm = "batch"
+    architecture: str = "paper", width: int = 64, local_pathway: bool = True
 ) -> keras.Model:
     """In: `image` with its nose to the right, `noise`, and a patch under each name in PATCHES.
 
@@ -23,7 +23,7 @@ def build_generator(
     """
     if architecture not in ("paper", "official"):
         raise InputError(f"Unknown architecture {architecture!r}; choose paper or official.")
-    official, blocks = architecture == "official", Blocks(norm)
+    official, blocks = architecture == "official", Blocks()
     inputs = {
         "image": keras.Input((SIZE, SIZE, 3), name="image"),
         "noise": keras.Input((NOISE_SIZE,), name="noise"),
@@ -60,7 +60,7 @@ def _local_pathways(
         patches["right_eye"] = blocks.join("right_eye", patches["right_eye"], patches["left_eye"])
     pathway = official_pathway if official else paper_pathway
     features, rgb = zip(
-        *(pathway(x, blocks.but(prefix=f"{name}_"), width) for name, x in patches.items()),
+        *(pathway(x, blocks.replace(prefix=f"{name}_"), width) for name, x in patches.items()),
         strict=True,
     )
     local = [Template(name="local")(list(features))]

@@ -32,7 +32,7 @@ def encoder(image: Tensor, blocks: Blocks, width: int, official: bool = False) -
         ("conv3", width * 4, 3, 2, 1),
         ("conv4", width * 8, 3, 2, 4),
     ):
-        style = blocks.but(norm="none") if official and name == "conv0" else blocks
+        style = blocks.replace(norm="none") if official and name == "conv0" else blocks
         x = style.conv(x, name, filters, kernel, stride)
         x = blocks.residual(x, name, kernel if official else 3, residuals)
         skips[x.shape[1]] = x
@@ -57,7 +57,7 @@ def _extra_inputs(given: DecoderInputs, blocks: Blocks, width: int) -> dict[int,
 
 def paper_decoder(given: DecoderInputs, blocks: Blocks, width: int) -> dict[str, Tensor]:
     """Table 6 as printed: each group of extra inputs passes one residual block."""
-    blocks = blocks.but(activation="relu")
+    blocks = blocks.replace(activation="relu")
     extra = _extra_inputs(given, blocks, width)
     extra = {size: blocks.residual(x, f"skip{size}") for size, x in extra.items()}
     local = [blocks.residual(x, "local") for x in given.local]
@@ -78,8 +78,8 @@ def paper_decoder(given: DecoderInputs, blocks: Blocks, width: int) -> dict[str,
 
 def official_decoder(given: DecoderInputs, blocks: Blocks, width: int) -> dict[str, Tensor]:
     """The authors' release: residual blocks on the trunk too, and side outputs that feed on."""
-    up = blocks.but(activation="relu")
-    extra = _extra_inputs(given, up.but(norm="none"), width)
+    up = blocks.replace(activation="relu")
+    extra = _extra_inputs(given, up.replace(norm="none"), width)
     kernels = {8: 2, 16: 3, 32: 3, 64: 5, 128: 7}
     extra = {size: blocks.residual(x, f"skip{size}", kernels[size]) for size, x in extra.items()}
 

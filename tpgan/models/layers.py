@@ -14,21 +14,11 @@ Tensor = Any
 register = keras.saving.register_keras_serializable("tpgan")
 
 
-class Exact(keras.Layer):
-    """Works in float32 at any precision: half of that cannot tell places or colours apart."""
+class Float32Layer(keras.Layer):
+    """Computes in float32 under any policy: 16 bits are too coarse for coordinates and colours."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"dtype": "float32"})
-
-
-@register
-class Double(keras.Layer):
-    """`UpSampling2D`, with a gradient that is fast on a CPU and compiles under XLA."""
-
-    def call(self, x: Tensor) -> Tensor:
-        _, height, width, channels = x.shape
-        rows = ops.reshape(ops.concatenate([x, x], -1), (-1, height, 2 * width * channels))
-        return ops.reshape(ops.concatenate([rows, rows], -1), (-1, 2 * height, 2 * width, channels))
 
 
 @register

@@ -9,7 +9,7 @@ def paper_pathway(patch: Tensor, blocks: Blocks, width: int) -> tuple[Tensor, Te
     conv1 = blocks.conv(conv0, "conv1", width * 2, stride=2)
     conv2 = blocks.conv(conv1, "conv2", width * 4, stride=2)
     conv3 = blocks.conv(conv2, "conv3", width * 8, stride=2)
-    blocks = blocks.but(activation="relu")
+    blocks = blocks.replace(activation="relu")
     x = blocks.deconv(conv3, "deconv0", width * 4)
     x = blocks.deconv(blocks.join("deconv1", x, conv2), "deconv1", width * 2)
     x = blocks.deconv(blocks.join("deconv2", x, conv1), "deconv2", width)
@@ -27,7 +27,7 @@ def official_pathway(patch: Tensor, blocks: Blocks, width: int) -> tuple[Tensor,
         x = blocks.join(merge, blocks.deconv(x, name, skip.shape[-1]), skip)
         return blocks.residual(blocks.conv(x, merge, skip.shape[-1]), merge)
 
-    conv0 = blocks.residual(blocks.but(norm="none").conv(patch, "conv0", width), "conv0")
+    conv0 = blocks.residual(blocks.replace(norm="none").conv(patch, "conv0", width), "conv0")
     conv1 = down(conv0, "conv1", width * 2)
     conv2 = down(conv1, "conv2", width * 4)
     x = down(conv2, "conv3", width * 8, residuals=2)

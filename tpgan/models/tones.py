@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from data_pipeline.faces.alignment import SIZE
-from tpgan.models.layers import Exact, Tensor, register
+from tpgan.models.layers import Float32Layer, Tensor, register
 
 # Arithmetic is on whole rows, which spares a CPU from broadcasting over three channels.
 ROWS, IMAGES = (-1, SIZE, SIZE * 3), (-1, SIZE, SIZE, 3)
@@ -21,6 +21,7 @@ def as_row(colours: Tensor) -> Tensor:
 
 
 def _contrast(tone: Tensor) -> Tensor:
+    """Half the skin's brightness, plus a floor that keeps a dark photo's noise from growing."""
     return tf.reduce_mean(tone, 1)[:, None, None] / 2 + 0.08
 
 
@@ -29,14 +30,14 @@ def relative(images: Tensor, tone: Tensor) -> Tensor:
 
 
 @register
-class Relative(Exact):
+class Relative(Float32Layer):
     def call(self, images: Tensor) -> tuple[Tensor, Tensor]:
         tone = tone_of(images)
         return relative(images, tone), tone
 
 
 @register
-class Absolute(Exact):
+class Absolute(Float32Layer):
     """Undoes `Relative`."""
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:

@@ -4,7 +4,7 @@ import math
 
 import keras
 
-from tpgan.models.blocks import Blocks, Norm, signed, to_image
+from tpgan.models.blocks import Blocks, signed, to_image
 from tpgan.models.layers import NoiseDropout
 
 _DROPOUT_BLOCKS = 3
@@ -14,7 +14,7 @@ _SHARED = ("deconv0", "deconv0_norm", "deconv1", "deconv1_norm")
 def build_unet(
     image_size: int = 256,
     width: int = 64,
-    norm: Norm = "instance",
+    norm: str = "instance",
     share_with: keras.Model | None = None,
     name: str = "generator",
 ) -> keras.Model:
@@ -32,16 +32,16 @@ def build_unet(
     x, skips = signed(inputs["image"], "image"), []
     for number in range(depth):
         # Normalising the 1x1 bottleneck by itself would leave a constant.
-        style = blocks.but(norm="none") if number in (0, depth - 1) else blocks
+        style = blocks.replace(norm="none") if number in (0, depth - 1) else blocks
         x = style.conv(x, f"conv{number}", width * min(2**number, 8), 4, 2)
         skips.append(x)
 
     for number, skip in enumerate(reversed(skips[:-1])):
-        x = blocks.but(activation="relu").deconv(x, f"deconv{number}", skip.shape[-1], 4)
+        x = blocks.replace(activation="relu").deconv(x, f"deconv{number}", skip.shape[-1], 4)
         if number < _DROPOUT_BLOCKS:
             noise = inputs[f"dropout{number}"] = keras.Input(x.shape[1:], name=f"dropout{number}")
             x = NoiseDropout(0.5, name=f"deconv{number}_dropout")([x, noise])
         x = blocks.join(f"deconv{number + 1}", x, skip)
     last = f"deconv{depth - 1}"
-    x = blocks.but(norm="none", activation="none", bias=True).deconv(x, last, 3, 4)
+    x = blocks.replace(norm="none", activation="none", bias=True).deconv(x, last, 3, 4)
     return keras.Model(inputs, {"frontal": to_image(x, last)}, name=name)

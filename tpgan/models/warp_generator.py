@@ -9,10 +9,11 @@ from keras import layers
 from data_pipeline.faces.alignment import SIZE
 from tpgan.models import tones, warping
 from tpgan.models.blocks import Blocks
-from tpgan.models.layers import Double, Tensor
+from tpgan.models.layers import Tensor
 
-_BLOCKS = Blocks("none", start="he_normal")
-_HEADS = _BLOCKS.but(activation="none", start="zeros")  # so that training starts from a plain warp
+_BLOCKS = Blocks("none", initializer="he_normal")
+# Outputs start at zero, so that training starts from a plain warp.
+_HEADS = _BLOCKS.replace(activation="none", initializer="zeros")
 
 
 def build_warp_generator(width: int = 32) -> keras.Model:
@@ -23,52 +24,56 @@ def build_warp_generator(width: int = 32) -> keras.Model:
     image = keras.Input((SIZE, SIZE, 3), name="image")
     landmarks = keras.Input((5, 2), name="landmarks")
     photo, tone = tones.Relative(name="relative")(image)
-    yaw, effort = warping.Pose(name="pose")(landmarks)
+    yaw, strength = warping.Pose(name="pose")(landmarks)
 
     small = layers.AveragePooling2D(2, dtype="float32", name="small")(photo)
-    rough = warping.Turn(name="rough")([small, yaw, effort])
-    seen16, seen8 = _flow_network(_BLOCKS.join("flow0", small, rough), [yaw, tone], width)
-    flow, hidden = _HEADS.conv(seen16, "flow", 2), _HEADS.conv(seen16, "hidden", 1)
-    backdrop = warping.Backdrop(name="backdrop")([small, _HEADS.conv(seen16, "attention", 1, 1)])
-    warped = warping.Turn(name="warped")([photo, yaw, effort, flow])
+    rough = warping.Warp(name="rough")([small, yaw, strength])
+    features16, features8 = _flow_network(_BLOCKS.join("flow0", small, rough), [yaw, tone], width)
+    flow, hidden = _HEADS.conv(features16, "flow", 2), _HEADS.conv(features16, "hidden", 1)
+    backdrop = warping.Backdrop(name="backdrop")(
+        [small, _HEADS.conv(features16, "attention", 1, 1)]
+    )
+    warped = warping.Warp(name="warped")([photo, yaw, strength, flow])
 
-    x = _paint_network(warped, seen16, seen8, [yaw, tone], width)
+    x = _paint_network(warped, features16, features8, [yaw, tone], width)
     maps, paint = _HEADS.conv(x, "maps", 2, 1), _HEADS.deconv(x, "paint", 3, 4)
     paint = layers.AveragePooling2D(2, 1, "same", name="paint_even")(paint)  # no checkerboard
     retouched = warping.Retouch(name="retouched")([warped, yaw, maps, paint, backdrop])
-    whole = warping.Mirror(name="whole")([retouched, yaw, effort, hidden])
+    whole = warping.Mirror(name="whole")([retouched, yaw, strength, hidden])
     frontal = tones.Absolute(name="frontal")([whole, tone])
     outputs = {"frontal": frontal, "relative": whole, "warped": warped}
     return keras.Model({"image": image, "landmarks": landmarks}, outputs, name="generator")
 
 
-def _flow_network(views: Tensor, facts: list[Tensor], width: int) -> tuple[Tensor, Tensor]:
+def _flow_network(views: Tensor, conditions: list[Tensor], width: int) -> tuple[Tensor, Tensor]:
     """Features of the photo and its rough warp, at 16 and at 8 px."""
-    x = _guided(_BLOCKS.conv(views, "flow0", width, 4, 2), facts, "flow0")
+    x = _conditioned(_BLOCKS.conv(views, "flow0", width, 4, 2), conditions, "flow0")
     skip16 = _down(x, "flow1", width * 2)
     x = _residual(_residual(_down(skip16, "flow2", width * 4), "flow2a"), "flow2b")
     return _residual(_up(x, skip16, "flow3"), "flow3"), x
 
 
 def _paint_network(
-    warped: Tensor, seen16: Tensor, seen8: Tensor, facts: list[Tensor], width: int
+    warped: Tensor, features16: Tensor, features8: Tensor, conditions: list[Tensor], width: int
 ) -> Tensor:
     """A U-Net that ends at 64 px: the finest detail comes from the warp."""
     skip64 = _BLOCKS.conv(warped, "paint0", width, 4, 2)
-    skip32 = _residual(_guided(_down(skip64, "paint1", width * 2), facts, "paint1"), "paint1")
-    x = _BLOCKS.join("paint2b", _down(skip32, "paint2", width * 4), seen16)
+    skip32 = _residual(
+        _conditioned(_down(skip64, "paint1", width * 2), conditions, "paint1"), "paint1"
+    )
+    x = _BLOCKS.join("paint2b", _down(skip32, "paint2", width * 4), features16)
     skip16 = _BLOCKS.conv(x, "paint2b", width * 4)
-    x = _BLOCKS.join("paint3b", _down(skip16, "paint3", width * 4), seen8)
-    x = _overview(_BLOCKS.conv(x, "paint3b", width * 5, 1), "paint3b")
+    x = _BLOCKS.join("paint3b", _down(skip16, "paint3", width * 4), features8)
+    x = _global_context(_BLOCKS.conv(x, "paint3b", width * 5, 1), "paint3b")
     x = _residual(_residual(x, "paint3c"), "paint3d")
     x = _residual(_up(x, skip16, "paint4"), "paint4")
     x = _residual(_up(x, skip32, "paint5"), "paint5")
     return _BLOCKS.conv(_up(x, skip64, "paint6"), "paint6b", width)
 
 
-def _guided(x: Tensor, facts: list[Tensor], name: str) -> Tensor:
-    guides = warping.Guides(name=f"{name}_guides")([x, *facts])
-    bias = _HEADS.but(start="lecun_normal").conv(guides, f"{name}_place", x.shape[-1], 1)
+def _conditioned(x: Tensor, conditions: list[Tensor], name: str) -> Tensor:
+    planes = warping.Conditioning(name=f"{name}_guides")([x, *conditions])
+    bias = _HEADS.replace(initializer="lecun_normal").conv(planes, f"{name}_place", x.shape[-1], 1)
     return layers.Add(name=f"{name}_guided")([x, bias])
 
 
@@ -78,12 +83,12 @@ def _down(x: Tensor, name: str, filters: int) -> Tensor:
 
 def _up(x: Tensor, skip: Tensor, name: str) -> Tensor:
     """Repeats pixels, since a transposed convolution would leave a checkerboard."""
-    x = _BLOCKS.but(activation="none").conv(x, name, skip.shape[-1], 1)
-    return layers.Add(name=f"{name}_skip")([Double(name=f"{name}_up")(x), skip])
+    x = _BLOCKS.replace(activation="none").conv(x, name, skip.shape[-1], 1)
+    return layers.Add(name=f"{name}_skip")([layers.UpSampling2D(name=f"{name}_up")(x), skip])
 
 
-def _overview(x: Tensor, name: str) -> Tensor:
-    """Tells every place about the whole picture, such as the colour of the far background."""
+def _global_context(x: Tensor, name: str) -> Tensor:
+    """Adds global context to every position, such as the colour of the far background."""
     _, height, width, channels = x.shape
     y = layers.Flatten(name=f"{name}_flat")(_BLOCKS.conv(x, f"{name}_few", 16, 1))
     y = layers.Dense(channels, "relu", name=f"{name}_overview")(y)

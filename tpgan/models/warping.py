@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from data_pipeline.faces.alignment import SIZE
 from data_pipeline.faces.geometry import pixel_grid, plain_head
-from tpgan.models.layers import Exact, Tensor, register
+from tpgan.models.layers import Float32Layer, Tensor, register
 from tpgan.models.tones import IMAGES, ROWS, as_row
 
 
@@ -31,42 +31,43 @@ def _for_each_colour(plane: Tensor) -> Tensor:
 
 
 @register
-class Pose(Exact):
-    """From landmarks: the yaw in radians, and the effort, which is 0 for a frontal and soon 1."""
+class Pose(Float32Layer):
+    """From landmarks: the yaw in radians, and the warp's strength: 0 for a frontal, 1 from 17°."""
 
     def call(self, landmarks: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
-        # Trained weights depend on these constants, so they do not follow `estimate_yaw`'s.
+        # As in `estimate_yaw`, with the mean nose depth (18 px), a frontal's eye distance (41 px)
+        # and a profile's (3 px). Trained weights depend on these values: they must not change.
         left_eye, right_eye, nose, *mouth = tf.unstack(landmarks[..., 0], axis=1)
         offset = nose - (left_eye + right_eye + sum(mouth)) / 4
         yaw = tf.atan2(offset / 18, tf.maximum(right_eye - left_eye - 3, 1e-3) / 41)[:, None, None]
-        if not training:  # so slight a turn gains less than the half-made outline costs
+        if not training:  # a face this near to frontal looks better left as it is
             yaw = tf.where(yaw < np.radians(15), 0.0, yaw)
         return yaw, _ramp(yaw, np.radians(7), np.radians(17))
 
 
 @register
-class Guides(Exact):
-    """Planes that tell a convolution where it is, the pose and the skin's tone."""
+class Conditioning(Float32Layer):
+    """Planes that give a convolution the pose, the skin's tone and a positional encoding."""
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
         features, yaw, tone = inputs
         size = features.shape[1]
         places = pixel_grid(size) / (size - 1) * 2 - 1
         places = np.concatenate([places, *(np.cos(k * np.pi * places) for k in (1, 2, 4))], -1)
-        values = tf.concat([yaw[:, 0] * 2 - 1.7, tone * 4 - 2], 1)
+        values = tf.concat([yaw[:, 0] * 2 - 1.7, tone * 4 - 2], 1)  # each in about [-2, 2]
         planes = tf.tile(values[:, None, None], (1, size, size, 1))
         return tf.concat([planes, tf.tile(places[None], (tf.shape(tone)[0], 1, 1, 1))], -1)
 
 
 @register
-class Turn(Exact):
+class Warp(Float32Layer):
     """Samples the photo where a plain head, turned by the yaw, shows each frontal pixel.
 
     A fourth input, a coarse flow in eighths of the image, corrects those places.
     """
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
-        image, yaw, effort, *flow = inputs
+        image, yaw, strength, *flow = inputs
         size = image.shape[1]
         across, depth = plain_head(size)
         move = (tf.cos(yaw) - 1) * across + tf.sin(yaw) * depth
@@ -75,7 +76,7 @@ class Turn(Exact):
             planes = tf.unstack(correction * (size / 8), axis=-1)
             moves = [a + _enlarge(b, size) for a, b in zip(moves, planes, strict=True)]
         columns, rows = np.moveaxis(pixel_grid(size), -1, 0)
-        return sample(image, columns + effort * moves[0], rows + effort * moves[1])
+        return sample(image, columns + strength * moves[0], rows + strength * moves[1])
 
 
 def sample(images: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -93,26 +94,28 @@ def sample(images: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 
 @register
-class Mirror(Exact):
+class Mirror(Float32Layer):
     """Fills the hidden half from the visible one, as far as the yaw and a coarse map say."""
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
-        image, yaw, effort, hidden = inputs
+        image, yaw, strength, hidden = inputs
         size = image.shape[1]
+        # Before any learning, mirroring sets in at 27 degrees, over about 10 degrees either side.
         logits = 12 * (yaw - np.radians(27)) + 4 * _enlarge(hidden[..., 0], size)
         far_side = _ramp((np.arange(size, dtype=np.float32) + 0.5) / size, 0.47, 0.53)
-        share = _for_each_colour(tf.sigmoid(logits) * effort * far_side)
+        share = _for_each_colour(tf.sigmoid(logits) * strength * far_side)
         return image + share * (tf.reverse(image, [2]) - image)
 
 
 @register
-class Backdrop(Exact):
+class Backdrop(Float32Layer):
     """The background's colour: a mean of the photo, weighted by a coarse map of attention."""
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
         image, attention = inputs
         size = attention.shape[1]
-        ahead = np.linspace(0, 8, size, dtype=np.float32)  # the face looks at the background
+        # A prior for the image's right, since that side of a turned face is background.
+        ahead = np.linspace(0, 8, size, dtype=np.float32)
         weights = tf.nn.softmax(tf.reshape(4 * attention[..., 0] + ahead, (-1, 1, size**2)))
         step = image.shape[1] // size
         colours = tf.nn.avg_pool2d(image, step, step, "VALID")
@@ -120,13 +123,14 @@ class Backdrop(Exact):
 
 
 @register
-class Retouch(Exact):
+class Retouch(Float32Layer):
     """Fades the warped photo, adds paint, and lays the background's colour around the head."""
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
         image, yaw, maps, paint, backdrop = inputs
         fade, outside = (_enlarge(x, SIZE) for x in tf.unstack(maps, axis=-1))
         across, _ = plain_head(SIZE)
+        # Before any learning, the background begins 50 px from the middle.
         outside = _for_each_colour(tf.sigmoid(4 * outside + np.maximum(abs(across) - 50, -25) / 4))
         head = image + paint - _for_each_colour(fade) * image
         wall = tf.reshape(tf.tile(as_row(backdrop), (1, SIZE, 1)), IMAGES)

@@ -1,4 +1,4 @@
-"""Frozen face recognisers behind one interface: aligned faces in, features out."""
+"""Frozen face recognizers behind one interface: aligned faces in, features out."""
 
 from pathlib import Path
 

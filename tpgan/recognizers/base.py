@@ -1,4 +1,4 @@
-"""What training and evaluation know of a recogniser."""
+"""What training and evaluation know of a recognizer."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -16,3 +16,9 @@ class Recognizer:
     seen: Sequence[str] = ()  # marks of the people that we trained it on
     # The shapes of any early feature maps that `features` also gives.
     stages: Mapping[str, tuple[int, ...]] = dataclasses.field(default_factory=dict)
+
+    def embedder(self, size: int) -> Callable[[Any], Any]:
+        """A function from aligned uint8 faces of that size to their embeddings, in NumPy."""
+        from tpgan.models.batching import on_bytes  # loads TensorFlow
+
+        return on_bytes(lambda images: self.features(images)["embedding"], size)

@@ -1,4 +1,4 @@
-"""dlib's ResNet face recogniser (Davis King, public domain), read from its own file into Keras."""
+"""dlib's ResNet face recognizer (Davis King, public domain), read from its own file into Keras."""
 
 import io
 import itertools

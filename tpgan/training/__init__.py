@@ -1,1 +1,1 @@
-"""One loop, and one `train_step` subclass per method."""
+"""The training loop, with its devices, checks, validation and summaries."""

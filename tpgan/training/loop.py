@@ -3,137 +3,166 @@
 import contextlib
 import logging
 import math
-import signal
-import threading
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 
+import keras
 import tensorflow as tf
 
 from data_pipeline.errors import InputError
-from data_pipeline.records import builder
+from data_pipeline.records import preparation
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.loader import Loader
-from tpgan import model_file, weights
-from tpgan.config import TrainConfig
+from tpgan import model_file, signals, weights
+from tpgan.methods.base import Method
 from tpgan.runs import Run
+from tpgan.steps.trainer import rate_decay
 from tpgan.training import preflight, state
 from tpgan.training.devices import Devices
 from tpgan.training.summaries import Summaries
-from tpgan.training.validation import Validation
+from tpgan.training.validation import RecognitionValidation, Validation
 
 _log = logging.getLogger(__name__)
 
 
-def fit(config: TrainConfig) -> int:
-    """Trains as `config` says. Returns the step reached, which a signal may make an early one."""
-    preflight.check(config)
-    devices = Devices()
-    devices.check(config)
+def fit(method: Method, callbacks: Sequence[keras.callbacks.Callback] = ()) -> int:
+    """Trains a method. Returns the step reached, which a signal or a callback may make early."""
+    config = method.config
+    preflight.check(method)
+    devices = Devices(config, config.batch_size)
     with Run(config.run_dir).locked() if devices.is_chief else contextlib.nullcontext():
         if devices.is_chief and preflight.must_prepare(config):
             data_dir = Path(config.data_dir[0])
-            if builder.prepare(config, data_dir):
-                _log.info(builder.report(data_dir))
+            if preparation.prepare(config, data_dir):
+                _log.info(preparation.report(data_dir))
         devices.agree(0)  # the others wait for the data
-        return _Loop(config, devices).run()
+        return _Loop(method, devices).run(callbacks)
 
 
 class _Loop:
-    def __init__(self, config: TrainConfig, devices: Devices) -> None:
-        self.config, self.devices, self.folder = config, devices, Run(config.run_dir)
-        self.dataset = Dataset(*config.data_dir)
-        before = self.folder.check(config, self.dataset.contents)
-        self.samples = state.choose_samples(config, self.dataset)
-        self.trainer = state.build_trainer(config, len(self.dataset.people("train")), devices)
-        self.history = state.History(self.dataset.marks(self.dataset.rows("train")), set())
-        self.step = 0
-        if identity := self.trainer.identity:
-            self.history.add(list(identity.seen), [identity.fingerprint])
+    def __init__(self, method: Method, devices: Devices) -> None:
+        self.config = config = method.config
+        self.devices, self.folder = devices, Run(config.run_dir)
+        dataset = Dataset(*config.data_dir)
+        before = self.folder.check(config.fixed_on_resume, dataset.contents)
+        self.samples = state.choose_samples(method, dataset)
+        self.trainer = state.build_trainer(method, len(dataset.people("train")), devices)
+        self.history, self.step = state.History(dataset.marks("train"), set()), 0
+        if recognizer := method.recognizer:
+            self.history.add(list(recognizer.seen), [recognizer.fingerprint])
         if before:
-            self.history.add(**before["history"])
+            self.history.add(before["history"]["seen"], before["history"]["trained_against"])
             self.step = state.restore(self.trainer, *self.folder.read_checkpoint(devices.is_chief))
             _log.info("Resuming %s from step %d.", config.run_dir, self.step)
         elif config.init_from:
-            state.warm_start(self.trainer, self.history)
+            state.warm_start(method, config.init_from, self.history)
         if not devices.agree(self.step):
             raise InputError("The workers found different checkpoints; they must share --run_dir.")
+        self.loader = Loader(dataset, config.image_size)
+        self.summaries: Summaries | None = None
         if devices.is_chief:
-            self.folder.describe(
-                config, data=self.dataset.contents, history=self.history.as_lists()
-            )
+            self._start_reporting(dataset)
 
-    def run(self) -> int:
-        config, trainer, summaries = self.config, self.trainer, None
-        loader = Loader(self.dataset, config.image_size)
-        batches = self.devices.batches(loader, self.samples, config, self.step)
-        take_step = self.devices.compile(trainer)
-        rate = next(iter(trainer.optimizers.values())).adam.learning_rate
+    def _start_reporting(self, dataset: Dataset) -> None:
+        config, folder, final = self.config, self.folder, self.trainer.final
+        self.validations: list[Validation | RecognitionValidation] = [
+            Validation(final, dataset, self.loader)
+        ]
+        if config.validation_dir:
+            source = config.validation_dir, config.validation_recognizer
+            self.validations.append(RecognitionValidation(final, *source, self.history.seen))
+        folder.describe(vars(config), data=dataset.contents, history=self.history.as_lists())
+        self.summaries = Summaries(
+            folder.logs, folder.samples, range(self.step, config.steps), config.batch_size
+        )
+        self.summaries.add_options(vars(config))
+
+    def run(self, user_callbacks: Sequence[keras.callbacks.Callback]) -> int:
+        """For callbacks, an epoch is the steps from one checkpoint to the next."""
+        config, trainer = self.config, self.trainer
+        batches = self.devices.batches(self.loader, self.samples, config, self.step)
+        take_step, every = self.devices.compile(trainer), config.checkpoint_every
+        callbacks = keras.callbacks.CallbackList(
+            list(user_callbacks),
+            model=trainer,
+            verbose=0,
+            epochs=-(-config.steps // every),
+            steps=every,
+        )
         _log.info(
             "Training %s on %d samples, on %s in %s. The first step compiles, and is slow.",
             *(config.method, len(self.samples), self.devices, trainer.dtype_policy.name),
         )
         with contextlib.ExitStack() as stack:
-            stop = stack.enter_context(_stop_requests())
-            if self.devices.is_chief:
-                validation = Validation(trainer, self.dataset, loader)
-                summaries = Summaries(self.folder, config, validation, self.step)
-                stack.callback(summaries.close)
-            if summaries and self.step >= config.steps:  # it may have been killed before this
-                self._publish()
-                summaries.validate(self.step)
+            stop, first_step = stack.enter_context(signals.stop_requests()), self.step
+            if self.summaries:
+                stack.callback(self.summaries.close)
+            if self.step >= config.steps:  # it may have been killed before it wrote its model
+                self._validate()
+            trainer.stop_training, logs = False, dict[str, float]()
+            callbacks.on_train_begin()
             while self.step < config.steps:
-                arguments = tf.constant(self.step, tf.int64), tf.constant(float(stop.is_set()))
-                terms = {name: float(x) for name, x in take_step(next(batches), *arguments).items()}
-                self.step += 1
-                stopping = terms.pop("stop") > 0
-                self._check_finite(terms)
-                due = self.step % config.checkpoint_every == 0 or self.step == config.steps
-                if summaries:
-                    summaries.add_step(self.step, terms, float(rate.numpy()))
-                    if due or stopping:
+                epoch, batch = divmod(self.step, every)
+                if batch == 0 or self.step == first_step:
+                    callbacks.on_epoch_begin(epoch)
+                callbacks.on_train_batch_begin(batch)
+                losses = take_step(
+                    next(batches), tf.constant(float(stop.is_set() or trainer.stop_training))
+                )
+                logs = {name: float(value) for name, value in losses.items()}
+                stopping = logs.pop("stop") > 0
+                self._count_step(logs)
+                callbacks.on_train_batch_end(batch, logs)
+                if is_due := self.step % every == 0 or self.step == config.steps:
+                    self._save()
+                if is_due and not stopping:
+                    callbacks.on_epoch_end(epoch, logs := logs | self._validate())
+                # Several workers must all stop after the same step, which the next one settles.
+                if stopping or (trainer.stop_training and self.devices.replicas == 1):
+                    if not is_due:
                         self._save()
-                    if due and not stopping:
-                        summaries.validate(self.step)
-                if stopping:
                     break
+            callbacks.on_train_end(logs)
+            self._write_model()  # a callback may have gone back to its best weights
         self.devices.agree(0)  # a worker that left early would break the chief's last save
         return self.step
 
-    def _check_finite(self, terms: dict[str, float]) -> None:
-        broken = [name for name, value in terms.items() if not math.isfinite(value)]
-        if broken:
+    def _count_step(self, losses: dict[str, float]) -> None:
+        self.step += 1
+        if broken := [name for name, value in losses.items() if not math.isfinite(value)]:
             names = ", ".join(name for name in broken if name != "total") or "total"
             raise state.diverged(f"the loss ({names})", self.step)
+        if self.summaries:
+            self.summaries.add_step(self.step, losses, self._last_rate)
+
+    def _last_rate(self) -> float:
+        return float(self.trainer.optimizer.learning_rate * rate_decay(self.config, self.step - 1))
+
+    def _validate(self) -> dict[str, float]:
+        scores: dict[str, float] = {}
+        if self.summaries:
+            for validation in self.validations:
+                self.summaries.add_validation(self.step, validation.name, result := validation())
+                scores |= {f"val_{name}": score for name, score in result.scores.items()}
+        return scores
 
     def _save(self) -> None:
+        if not self.devices.is_chief:
+            return
         try:
             arrays = state.snapshot(self.trainer, self.step)
             self.folder.save_checkpoint(self.step, arrays, self.config.keep_checkpoints)
-            self._publish()
+            self._write_model()
         except OSError as error:
             raise InputError(
                 f"Could not save step {self.step} in {self.config.run_dir} ({error.strerror}). "
                 "Earlier checkpoints are whole: make room, then run the same command."
             ) from None
 
-    def _publish(self) -> None:
-        description = model_file.Description(
-            self.config.shape, self.step, **self.history.as_lists()
-        )
-        arrays = weights.values(weights.named(self.trainer.published))
-        model_file.write(self.folder.model, description, arrays)
-
-
-@contextlib.contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM set the event instead of ending the process, so that it can save first."""
-    requested = threading.Event()
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    before = {number: signal.signal(number, lambda *_: requested.set()) for number in numbers}
-    try:
-        yield requested
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    def _write_model(self) -> None:
+        if self.devices.is_chief:
+            description = model_file.Description(
+                self.config.shape, self.step, **self.history.as_lists()
+            )
+            arrays = weights.values(weights.named(self.trainer.final.networks))
+            model_file.write(self.folder.model, description, arrays)

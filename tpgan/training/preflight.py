@@ -6,31 +6,38 @@ from pathlib import Path
 
 from data_pipeline import sources
 from data_pipeline.errors import InputError
-from data_pipeline.records.dataset import DESCRIPTION, Dataset
+from data_pipeline.records import preparation, store
+from data_pipeline.records.dataset import Dataset
 from tpgan import model_file, recognizers
-from tpgan.config import IdentityGanConfig, TrainConfig
+from tpgan.config import TrainConfig, ValidationOptions
+from tpgan.methods.base import Method
 from tpgan.runs import Run
-
-
-def is_prepared(config: TrainConfig) -> bool:
-    return Path(config.data_dir[0], DESCRIPTION).exists()
 
 
 def must_prepare(config: TrainConfig) -> bool:
     """Prepared data is checked against its photos, unless those have since been put away."""
     if not (config.source or config.input):
         return False
-    return not is_prepared(config) or Path(config.input).exists()
+    run = Run(config.run_dir)
+    used = (
+        run.read_description()["config"].get("input")
+        if config.run_dir and run.description.is_file()
+        else None
+    )
+    return not preparation.can_do_without_input(config, Path(config.data_dir[0]), used)
 
 
-def check(config: TrainConfig) -> None:
+def check(method: Method) -> None:
     """Reports everything that is missing together."""
+    config = method.config
     config.require("data_dir", *([] if config.dry_run else ["run_dir"]))
-    to_prepare = int(must_prepare(config))
-    checks: list[Callable[[], object]] = []
-    checks += [lambda: sources.check_input(config)] if to_prepare else []
-    checks += [functools.partial(Dataset, folder) for folder in config.data_dir[to_prepare:]]
-    checks += [lambda: _check_identity_network(config), lambda: _check_run(config)]
+    checks: list[Callable[[], object]] = [
+        lambda: _check_first_data_dir(config),
+        *(functools.partial(Dataset, folder) for folder in config.data_dir[1:]),
+        lambda: _check_identity_network(method.identity_network),
+        lambda: _check_validation(config),
+        lambda: _check_run(config),
+    ]
     problems = []
     for run_check in checks:
         try:
@@ -38,18 +45,43 @@ def check(config: TrainConfig) -> None:
         except InputError as error:
             problems.append(str(error))
     if problems:
-        raise InputError("\n".join(problems))
+        raise InputError("\n".join(dict.fromkeys(problems)))
 
 
-def _check_identity_network(config: TrainConfig) -> None:
-    if isinstance(config, IdentityGanConfig) and config.uses_identity_network:
-        if config.identity_network == "hse":
-            raise InputError("--identity_network=hse: hse is kept for evaluation; use dlib.")
-        config.require("identity_network")
-        recognizers.locate(config.identity_network, "identity_network")
+def _check_first_data_dir(config: TrainConfig) -> None:
+    folder = Path(config.data_dir[0])
+    if not must_prepare(config):
+        Dataset(folder)
+        return
+    try:
+        sources.check_input(config)
+    except InputError as error:
+        hint = f" To train on what {folder} already holds, add --input= with no value."
+        raise InputError(f"{error}{hint * store.is_prepared(folder)}") from None
+
+
+def _check_identity_network(name: str | None) -> None:
+    if name in ("", "hse"):
+        raise InputError(
+            f"--identity_network={name}: use dlib or none; hse is kept for evaluation."
+        )
+    if name:
+        recognizers.locate(name, "identity_network")
+
+
+def _check_validation(options: ValidationOptions) -> None:
+    if options.validation_dir:
+        if not store.is_prepared(Path(options.validation_dir)):
+            raise InputError(
+                f"--validation_dir: {options.validation_dir} holds no prepared data; "
+                "run tpgan.prepare first."
+            )
+        options.require("validation_recognizer")
+        for name in options.validation_recognizer:
+            recognizers.locate(name, "validation_recognizer")
 
 
 def _check_run(config: TrainConfig) -> None:
-    resuming = config.run_dir and Run(config.run_dir).check(config)
+    resuming = config.run_dir and Run(config.run_dir).check(config.fixed_on_resume)
     if config.init_from and not resuming and not model_file.locate(config.init_from).exists():
         raise InputError(f"--init_from: {config.init_from} does not exist; check the path.")

@@ -1,87 +1,81 @@
 """Scores and pictures of held-out people during a run. Test people are never used."""
 
-import numpy as np
-import tensorflow as tf
+from collections.abc import Collection, Sequence
 
-from data_pipeline.faces import geometry, sheets
-from data_pipeline.faces.geometry import Faces
+import numpy as np
+
+from data_pipeline.errors import InputError
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.loader import Loader
-from tpgan.inference import graph
-from tpgan.training.trainer import Trainer
+from tpgan import metrics
+from tpgan.methods.base import Method, Validated, ValidationSet
+from tpgan.methods.gan import Gan, rows
+from tpgan.recognizers import load_recognizer
 
-_SCORED, _SHOWN = 64, 8
-Scores = dict[str, float]
-Pictures = dict[str, np.ndarray]
+_MAX_VIEWS = 64
+_MAX_PROBES = 400  # those of two of CFP's folds
 
 
 class Validation:
-    def __init__(self, trainer: Trainer, dataset: Dataset, loader: Loader) -> None:
-        self._config, self._networks = trainer.config, trainer.published
-        split = "validation" if len(dataset.probes("validation")) else "train"
-        self.name = "validation" if split == "validation" else "training_people"
-        rows = dataset.probes(split)
-        if self._config.method == "gender":  # it is meant for the poses that it trains on
-            rows = dataset.views(split, self._config.min_yaw, self._config.max_yaw)
-        rows = rows if len(rows) else dataset.rows(split)
-        rows = np.random.default_rng(0).permutation(rows)[:_SCORED]
-        self._photos = dataset.photos[rows]
-        self._sides, self._truths = loader.all(rows), loader.all(self._photos["target"])
-        self._frontalize = graph.compiled(
-            self._config.method, self._networks, self._config.image_size
-        )
+    """The method's own scores, on views of the yaws that it trains on."""
 
-    def __call__(self) -> tuple[Scores, Pictures]:
-        if self._config.method == "gender":
-            return self._gender(), {}
-        if self._config.method == "light_cnn":
-            return self._recognition(), {}
-        sides, truths = self._sides.images, self._truths.images
-        chunks = [[x[at : at + _SHOWN] for x in self._sides] for at in range(0, len(sides), _SHOWN)]
-        outputs = np.concatenate([self._frontalize(*chunk) for chunk in chunks])
-        scores = {
-            "psnr": float(np.mean(tf.image.psnr(outputs, truths, 255))),
-            "ssim": float(np.mean(tf.image.ssim(outputs, truths, 255))),
+    def __init__(self, method: Method, dataset: Dataset, loader: Loader) -> None:
+        self._method, self.name = method, "validation"
+        chosen = method.validation_rows(dataset, "validation")
+        if not len(chosen):
+            self.name, chosen = "training_people", method.validation_rows(dataset, "train")
+        chosen = _some(chosen if len(chosen) else dataset.rows("train"), _MAX_VIEWS)
+        photos = dataset.photos[chosen]
+        self._data = ValidationSet(photos, loader.all(chosen), loader.all(photos["target"]))
+
+    def __call__(self) -> Validated:
+        return self._method.validate(self._data)
+
+
+class RecognitionValidation:
+    """Rank-1 of frontalized probes, on the validation people of other data, such as CFP."""
+
+    name = "recognition"
+
+    def __init__(
+        self, method: Method, folder: str, recognizers: Sequence[str], seen: Collection[str]
+    ) -> None:
+        if not isinstance(method, Gan):
+            raise InputError("--validation_dir is for methods that frontalize; remove it.")
+        dataset, size = Dataset(folder), method.config.image_size
+        dataset.require_size(size)
+        gallery, probes = (
+            dataset.gallery("validation"),
+            _some(dataset.probes("validation"), _MAX_PROBES),
+        )
+        if len(gallery) < metrics.MIN_GALLERY or not len(probes):
+            raise InputError(f"--validation_dir: {folder} needs two validation people or more.")
+        if known := dataset.known_to(seen, "validation"):
+            raise InputError(f"--validation_dir: this run trains on {known[0]}; name other data.")
+        loader, people = Loader(dataset, size), dataset.photos["person"]
+        self._method, self._probes, frontals = (
+            method,
+            loader.all(probes),
+            loader.all(gallery).images,
+        )
+        self._people, self._gallery_people = people[probes], people[gallery]
+        self._frontals = frontals[np.searchsorted(self._gallery_people, self._people)]
+        self._embedders = {
+            x: load_recognizer(x, "validation_recognizer").embedder(size) for x in recognizers
         }
-        pictures = {"input_output_truth": _rows(sides, outputs, truths)}
-        if self._config.shape.get("local_pathway"):
-            pictures["patches"] = self._patches()
-        return scores, pictures
+        self._galleries = {name: embed(frontals) for name, embed in self._embedders.items()}
 
-    def _patches(self) -> np.ndarray:
-        """Rows of input, output and true patches, as the generator sees them."""
-        left = geometry.faces_left(self._sides.landmarks[:_SHOWN])
-        side, truth = (
-            geometry.mirror(Faces(*(tf.constant(x[:_SHOWN]) for x in faces)).in_unit_range(), left)
-            for faces in (self._sides, self._truths)
-        )
-        generator = self._networks["generator"]
-        inputs = graph.generator_inputs(generator, side)
-        outputs = {name.removeprefix("frontal_"): x for name, x in generator(inputs).items()}
-
-        def tiled(patches: dict[str, tf.Tensor]) -> np.ndarray:
-            a, b, c, d = (
-                tf.image.resize_with_crop_or_pad(patches[n], 42, 50) for n in geometry.PATCHES
+    def __call__(self) -> Validated:
+        outputs, scores = self._method.predict(*self._probes), {}
+        for name, embed in self._embedders.items():
+            hits = metrics.rank1(
+                embed(outputs), self._people, self._galleries[name], self._gallery_people
             )
-            return graph.to_bytes(np.block([[[a], [b]], [[c], [d]]])).numpy()
-
-        return _rows(tiled(inputs), tiled(outputs), tiled(geometry.crop_patches(truth)))
-
-    def _gender(self) -> Scores:
-        logits = self._networks["gender"](self._sides.in_unit_range().images)
-        is_male, known = self._photos["gender"] == "male", self._photos["gender"] != ""
-        right = (np.argmax(logits, 1) == is_male)[known]
-        return {"accuracy": float(right.mean())} if known.any() else {}
-
-    def _recognition(self) -> Scores:
-        embeddings = (
-            self._networks["light_cnn"](faces.in_unit_range().images)["embedding"]
-            for faces in (self._sides, self._truths)
+            scores[f"rank1_{name}"] = float(100 * hits.mean())
+        return Validated(
+            scores, {"input_output_gallery": rows(self._probes.images, outputs, self._frontals)}
         )
-        sides, truths = (tf.nn.l2_normalize(tf.cast(x, tf.float32), 1).numpy() for x in embeddings)
-        people = self._photos["person"]
-        return {"rank1": float(np.mean(people[(sides @ truths.T).argmax(1)] == people))}
 
 
-def _rows(*images: np.ndarray) -> np.ndarray:
-    return sheets.grid([tile for row in images for tile in row[:_SHOWN]], len(images[0][:_SHOWN]))
+def _some(rows: np.ndarray, count: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(rows)[:count]

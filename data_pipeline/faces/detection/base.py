@@ -11,6 +11,8 @@ from data_pipeline.faces import alignment
 
 _FILL = 0.875  # of a search's square; the margin lets a face that fills the photo be found
 _FINEST = 0.75  # the largest scale of a search, which finds faces down to about 25 px high
+_CHECK_SIZE = 96
+_AGREEMENT = 0.5  # in eye-to-mouth distances; a detector's errors on profiles stay below it
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +33,12 @@ class Detection:
         order = alignment.MIRRORED_ORDER if np.linalg.det(matrix[:, :2]) < 0 else range(5)
         centre, landmarks = (alignment.transform(x, matrix) for x in (self.centre, self.landmarks))
         return Detection(centre, self.extent * scale, landmarks[list(order)], self.score)
+
+    def agrees_with(self, landmarks: np.ndarray) -> bool:
+        """Compares the nose and the middles of the eyes and the mouth, which any pose shows."""
+        gap = self.landmarks - landmarks
+        distances = np.linalg.norm([gap[:2].mean(0), gap[2], gap[3:].mean(0)], axis=1)
+        return bool(distances.max() < _AGREEMENT * np.linalg.norm(alignment.face_axis(landmarks)))
 
     def overlaps(self, other: "Detection") -> bool:
         reach = np.maximum(self.extent, other.extent) / 2
@@ -82,6 +90,17 @@ class Detector:
                     faces.append(face)
         faces.sort(key=lambda face: -face.extent.prod())
         return faces[:1] if largest_only else faces
+
+    def contradicts(self, image: np.ndarray, landmarks: np.ndarray) -> bool:
+        """Whether the photo shows faces, and `landmarks` fit none of them.
+
+        Where we see no face at all, the user's landmarks are trusted.
+        """
+        crop, points = alignment.align(image, landmarks, _CHECK_SIZE)
+        if any(face.agrees_with(points) for face in self._run(crop)):  # the usual case, and quick
+            return False
+        faces = self.detect(image)
+        return bool(faces) and not any(face.agrees_with(landmarks) for face in faces)
 
     def _passes(self, image: np.ndarray) -> Iterator[tuple[int, float]]:
         for size in self.search_sizes:

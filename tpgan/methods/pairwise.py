@@ -1,0 +1,66 @@
+"""Pairwise-GAN (Shen et al., 2020): Pix2Pix for each side, and a loss that ties the two."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+
+from data_pipeline.options import option
+from data_pipeline.records.dataset import Dataset
+from tpgan.config import loss_weight
+from tpgan.methods.base import Networks
+from tpgan.methods.deferred import calling, geometry, keras, loader, models, tf
+from tpgan.methods.gan import Fakes, LossTerms
+from tpgan.methods.pix2pix import Pix2Pix, Pix2PixConfig
+from tpgan.methods.registry import register
+from tpgan.methods.unet import signed_l1
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PairwiseConfig(Pix2PixConfig):
+    method: str = "pairwise"
+    share_weights: bool = option(False, "Tie the first two decoder blocks.", shape=True)
+    adversarial_weight: float = 10.0
+    l1_weight: float = 3.0
+    identity_mapping_weight: float = 5.0
+    pair_weight: float = loss_weight(10.0, "L1 between the left and the right generator's outputs")
+
+
+@register("pairwise")
+class Pairwise(Pix2Pix[PairwiseConfig]):
+    Config = PairwiseConfig
+    sample_kind = "a left and a right view at the same angle, with their frontal"
+    roles = {"left": ("left", "frontal"), "right": ("right", "frontal")}
+
+    def build_networks(self) -> Networks:
+        config, left = self.config, calling.as_generator(self.build_generator())
+        if not config.share_weights:
+            return {"left": left, "right": calling.as_generator(self.build_generator())}
+        right = models.build_unet(config.image_size, config.width, config.norm, share_with=left)
+        return {"left": left, "right": right}
+
+    def samples(self, dataset: Dataset, views: np.ndarray) -> loader.Samples:
+        left, right = dataset.mirror_pairs(views).T
+        samples = super().samples(dataset, left)
+        roles = {"left": left, "right": right, "frontal": samples.roles["frontal"]}
+        return dataclasses.replace(samples, roles=roles)
+
+    def generator_losses(self, batch: loader.Batch, fakes: Fakes) -> LossTerms:
+        pair = {"pair": lambda: signed_l1((fakes["left"], fakes["right"]))}
+        return super().generator_losses(batch, fakes) | pair
+
+    def frontalize(self, faces: geometry.Faces) -> tf.Tensor:
+        """Each face goes through the generator of its side only."""
+        is_left = tf.cast(geometry.faces_left(faces.landmarks), tf.int32)
+        sides = tf.dynamic_partition(tf.range(tf.size(is_left)), is_left, 2)
+        generators = self.networks["right"], self.networks["left"]
+        parts = [_infer_rows(x, faces, rows) for x, rows in zip(generators, sides, strict=True)]
+        return tf.ensure_shape(tf.dynamic_stitch(sides, parts), faces.images.shape)
+
+
+def _infer_rows(generator: keras.Model, faces: geometry.Faces, rows: tf.Tensor) -> tf.Tensor:
+    chosen = geometry.Faces(*(tf.gather(values, rows) for values in faces))
+    return tf.cond(
+        tf.size(rows) > 0, lambda: calling.infer(generator, chosen), lambda: chosen.images
+    )
