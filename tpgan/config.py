@@ -12,6 +12,7 @@ from data_pipeline.options import Options, option
 from data_pipeline.sources.listing import SourceConfig
 
 PRECISIONS = ("auto", "float32", "mixed_bfloat16", "mixed_float16")
+_MIN_SHARE = 0.005  # a smaller one would repeat the other samples hundreds of times
 _FRACTION, _YAW = (0, 0.99999), (0, 120)
 
 
@@ -67,6 +68,9 @@ class TrainConfig(
 
     method: str = option("tpgan", "What to train.", shape=True)
     data_dir: tuple[str, ...] = option((), "The folder of prepared data; repeat it for several.")
+    data_share: tuple[float, ...] = option(
+        (), "Each --data_dir's share of the samples. Without it, they count by their size."
+    )
     run_dir: str = option("", "The folder for the model, checkpoints and logs. A run resumes.")
     init_from: str = option(
         "", "A run, an export, a Light CNN checkpoint or bundled, to fine-tune."
@@ -84,6 +88,13 @@ class TrainConfig(
             raise InputError(f"--method={self.method} works at {SIZE} px; remove --image_size.")
         if self.loss_weights and not any(self.loss_weights.values()):
             raise InputError("Every --<term>_weight is 0, so nothing would be learned; raise one.")
+        if (shares := self.data_share) and len(shares) != len(set(self.data_dir)):
+            raise InputError(
+                f"--data_share has {len(shares)} values for {len(set(self.data_dir))} different "
+                "--data_dir; give one for each, or --data_share= for none."
+            )
+        if any(share <= _MIN_SHARE * sum(shares) for share in shares):
+            raise InputError(f"Each --data_share must be over {_MIN_SHARE:.1%} of their sum.")
         if self.run_eagerly and self.xla == "on":
             raise InputError("--run_eagerly does not compile; remove --xla=on.")
 

@@ -25,12 +25,12 @@ def replace_wall(image: np.ndarray, wall: np.ndarray, scene: np.ndarray) -> np.n
 
 def draw_scenes(wall: np.ndarray, yaw: float, random: Generator) -> list[np.ndarray]:
     """A turned head hides much of its scene, so its frontal gets the mean colour of the rest."""
-    scene = _scene(len(wall), random)
+    scene = draw_scene(len(wall), random)
     plain = np.tensordot(wall + 1e-4, scene, 2) / (wall + 1e-4).sum()
     return [scene, scene + float(ramp(np.abs(yaw), 15, 35)) * (plain - scene)]
 
 
-def _scene(size: int, random: Generator) -> np.ndarray:
+def draw_scene(size: int, random: Generator) -> np.ndarray:
     """Clouds and bars, around one colour."""
 
     def colour(around: float | np.ndarray, spread: float) -> np.ndarray:

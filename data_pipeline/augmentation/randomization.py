@@ -33,3 +33,13 @@ def randomize(side: Faces, frontal: Faces, random: Generator) -> list[Faces]:
     image, target = map(to_bytes, colours.recolour(views, random))
     image, points = camera.misalign(Faces(image, side.landmarks), random)
     return [Faces(camera.degrade(image, random), points), Faces(target, frontal.landmarks)]
+
+
+def vary_person(faces: list[Faces], random: Generator) -> list[Faces]:
+    """Another shape and other colours, for views that are already out of the studio."""
+    faces = appearance.reshape(faces, random)
+    views = [face.images.astype(np.float32) / 255 for face in faces]
+    if random.random() < 0.1:
+        views = appearance.darken_skin(views, random)
+    views = colours.recolour(views, random)
+    return [Faces(to_bytes(x), face.landmarks) for x, face in zip(views, faces, strict=True)]

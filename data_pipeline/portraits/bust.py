@@ -1,6 +1,7 @@
 """A textured 3D bust: all that rendering needs, as plain arrays."""
 
 import dataclasses
+import zlib
 from typing import NamedTuple
 
 import cv2
@@ -43,6 +44,8 @@ class Bust:
             "scenery": cv2.imencode(".jpg", self.scenery[..., ::-1], _JPEG)[1],
             "matte": cv2.imencode(".png", self.matte)[1],
             "vertices": np.round(self.vertices * _STEPS).astype(np.int16),
+            "triangles": _deflate(np.diff(self.triangles, axis=0, prepend=np.uint16(0))),
+            "paint": _deflate(self.paint),
         }
         return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
 
@@ -53,7 +56,15 @@ class Bust:
             arrays[name] = cv2.imdecode(arrays[name], cv2.IMREAD_COLOR_RGB)
         arrays["matte"] = cv2.imdecode(arrays["matte"], cv2.IMREAD_GRAYSCALE)
         arrays["vertices"] = arrays["vertices"] / np.float32(_STEPS)
+        steps = np.frombuffer(zlib.decompress(arrays["triangles"]), np.uint16).reshape(-1, 3)
+        arrays["triangles"] = steps.cumsum(0, np.uint16)
+        paint = np.frombuffer(zlib.decompress(arrays["paint"]), np.uint8)
+        arrays["paint"] = paint.reshape(len(Paint._fields), -1)
         bust = cls(**arrays)
         if bust.triangles.max() >= len(bust.vertices) or len(bust.paint.T) != len(bust.vertices):
             raise ValueError("The mesh is damaged.")  # the rasteriser checks no index
         return bust
+
+
+def _deflate(array: np.ndarray) -> np.ndarray:
+    return np.frombuffer(zlib.compress(array.tobytes(), 3), np.uint8)

@@ -34,7 +34,7 @@ def sole_face(detector: Detector, photo: np.ndarray, name: object) -> np.ndarray
 class Fitter:
     """Safe to share between threads. It keeps up to `detail` pixels from the eyes to the mouth."""
 
-    def __init__(self, detail: float = 72) -> None:
+    def __init__(self, detail: float = 96) -> None:
         self._detail = detail
         self._networks, self._template = mediapipe.MediaPipe(), Template()
 

@@ -3,24 +3,32 @@
 import collections
 import hashlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from data_pipeline.errors import InputError
+from data_pipeline.errors import InputError, PhotoError
 from data_pipeline.faces import sheets
 from data_pipeline.faces.detection import load_detector
 from data_pipeline.parallel import ordered_map
+from data_pipeline.portraits import poses
 from data_pipeline.reading import images
 from data_pipeline.records.crops import MAX_FRONTAL_YAW, Crop, Cropper, choose_target
 from data_pipeline.records.store import CONTACT_SHEET, INDEX, RECORDS, SKIPPED, Row, write_index
-from data_pipeline.sources.listing import OWN_SOURCES, Listing, Photo, SourceConfig, Target
+from data_pipeline.sources.listing import (
+    OWN_SOURCES,
+    RENDERED,
+    Listing,
+    Photo,
+    SourceConfig,
+    Target,
+)
 from data_pipeline.storage import files
 
-_SHEET_FACES = 120
+_SHEET_FACES, _SHEET_COLUMNS = 126, 14
 _MAX_WRONG_YAWS = 0.75  # the share of side views whose label may contradict their landmarks
 
 
@@ -33,10 +41,13 @@ class Builder:
         if config.source in OWN_SOURCES:  # person 1 of one collection is not another's
             place = ascii(Path(config.input).resolve()).encode()
             self._namespace += "-" + hashlib.sha256(place).hexdigest()[:8]
+        self._rendered = config.source == RENDERED
+        self._portraits: dict[str, str] = {}  # each one's name, by its digest
         self._rows: list[Row] = []
         self._missed: list[Photo] = []
         order = np.random.default_rng(0).permutation(len(listing.photos))
-        self._shown = {id(listing.photos[number]) for number in order[:_SHEET_FACES]}
+        shown = _SHEET_FACES // (1 + len(poses.YAWS) * self._rendered)
+        self._shown = {listing.photos[number].path for number in order[:shown]}
         self._tiles: list[np.ndarray] = []
         self._agreement = collections.Counter[bool]()
         self._content = hashlib.sha256()
@@ -44,7 +55,7 @@ class Builder:
     def run(self) -> dict[str, Any]:
         from data_pipeline.records.writer import RecordWriter  # loads TensorFlow
 
-        writer = RecordWriter(self._folder / RECORDS, self._config.image_size)
+        writer = RecordWriter(self._folder / RECORDS, self._config.image_size, self._rendered)
         for capture in self._captures():
             target = choose_target(capture)
             for crop in sorted(capture, key=lambda crop: crop is not target):
@@ -67,7 +78,8 @@ class Builder:
         (self._folder / SKIPPED).write_bytes(
             files.encode_csv([("file", "reason"), *self._listing.skipped])
         )
-        (self._folder / CONTACT_SHEET).write_bytes(images.encode_png(sheets.grid(self._tiles, 10)))
+        sheet = sheets.grid(self._tiles, _SHEET_COLUMNS)
+        (self._folder / CONTACT_SHEET).write_bytes(images.encode_png(sheet))
         detected = any(photo.landmarks is None for photo in self._listing.photos)
         return {
             "detector": self._detector.name if self._detector and detected else "none",
@@ -78,21 +90,35 @@ class Builder:
 
     def _captures(self) -> Iterator[list[Crop]]:
         photos = self._listing.photos
-        results = ordered_map(Cropper(self._detector, self._config.image_size), photos)
+        results = ordered_map(self._cropper(), photos)
         progress = tqdm(results, "Preparing", len(photos), unit="photo", mininterval=1)
         pairs = zip(progress, photos, strict=True)
         for _, group in itertools.groupby(pairs, lambda pair: pair[1].subject):
             captures = collections.defaultdict(list)
             for result, photo in group:
-                if isinstance(result, Crop):
-                    captures[photo.capture].append(result)
-                else:
+                if isinstance(result, PhotoError):
                     self._skip(photo, result.reason)
+                elif original := self._rendered and self._first_copy(result[0]):
+                    self._skip(photo, f"the same photo as {original}")
+                else:
+                    captures[photo.capture] += result
             if self._listing.shares_targets:
                 complete = [name for name, crops in captures.items() if choose_target(crops)]
                 for name in sorted(captures.keys() - complete) if complete else ():
                     captures[complete[0]] += captures.pop(name)
             yield from captures.values()
+
+    def _cropper(self) -> Callable[[Photo], list[Crop] | PhotoError]:
+        if self._rendered and self._detector:
+            from data_pipeline.records.turning import Turner  # loads Numba
+
+            return Turner(self._detector, self._config.image_size)
+        return Cropper(self._detector, self._config.image_size)
+
+    def _first_copy(self, portrait: Crop) -> str | None:
+        """The name under which this portrait has already come, if it has."""
+        name = self._portraits.setdefault(portrait.digest, portrait.photo.name)
+        return None if name == portrait.photo.name else name
 
     def _person(self, photo: Photo) -> str:
         return f"{self._namespace}/{photo.subject}"
@@ -104,7 +130,9 @@ class Builder:
 
     def _keep(self, crop: Crop, is_target: bool) -> None:
         photo, number = crop.photo, len(self._rows)
-        if len(self._tiles) < _SHEET_FACES and (not self._tiles or id(photo) in self._shown):
+        if not self._rows:  # so that the sheet is never empty
+            self._shown.add(photo.path)
+        if len(self._tiles) < _SHEET_FACES and photo.path in self._shown:
             face = images.decode_png(crop.png)
             self._tiles.append(sheets.with_landmarks(face, crop.landmarks, f"{crop.yaw:.0f}"))
         if photo.yaw is not None and min(abs(photo.yaw), abs(crop.seen_yaw)) > MAX_FRONTAL_YAW:
@@ -129,9 +157,9 @@ class Builder:
         if all(row.target == number for number, row in enumerate(self._rows)):
             reasons = collections.Counter(reason for _, reason in self._listing.skipped)
             causes = "".join(f"; {count} x {reason}" for reason, count in reasons.most_common(3))
+            need = "a clear frontal photo" if self._rendered else "a frontal photo and another view"
             raise InputError(
-                f"Nothing usable in {self._config.input}: a person needs a frontal photo and "
-                f"another view{causes}."
+                f"Nothing usable in {self._config.input}: a person needs {need}{causes}."
             )
         splits: dict[str, Row] = {}
         for row in self._rows:

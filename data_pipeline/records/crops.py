@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import cv2
@@ -28,6 +28,7 @@ class Crop:
     seen_yaw: float  # what the landmarks show, whatever the label says
     brightness: float
     digest: str  # of the original's pixels: recognises a training photo under another name
+    rendering: Mapping[str, object] = dataclasses.field(default_factory=dict)  # more to store
 
     @property
     def yaw(self) -> float:
@@ -39,7 +40,7 @@ class Cropper:
         self._detector, self._size = detector, size
         self._burst_landmarks = functools.lru_cache(maxsize=256)(self._detect_burst)
 
-    def __call__(self, photo: Photo) -> Crop | PhotoError:
+    def __call__(self, photo: Photo) -> list[Crop] | PhotoError:
         try:
             image = photo.read(photo.path)
             landmarks = self._landmarks(photo, image)
@@ -50,14 +51,15 @@ class Cropper:
             points = alignment.rescale_landmarks(landmarks, self._size / len(image))
         else:
             face, points = alignment.align(image, landmarks, self._size)
-        return Crop(
+        crop = Crop(
             photo,
             images.encode_png(face),
             points.astype(np.float32),
             alignment.estimate_yaw(landmarks),
             float(face.mean()),
-            hashlib.sha256(np.ascontiguousarray(image).data).hexdigest()[:16],
+            digest_of(image),
         )
+        return [crop]
 
     def _landmarks(self, photo: Photo, image: np.ndarray) -> np.ndarray:
         if photo.landmarks is not None:
@@ -86,6 +88,10 @@ class Cropper:
             except PhotoError:
                 continue  # reported when its own turn comes
         return None
+
+
+def digest_of(image: np.ndarray) -> str:
+    return hashlib.sha256(np.ascontiguousarray(image).data).hexdigest()[:16]
 
 
 def choose_target(capture: Sequence[Crop]) -> Crop | None:

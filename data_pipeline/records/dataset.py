@@ -11,7 +11,7 @@ import numpy as np
 
 from data_pipeline.errors import InputError
 from data_pipeline.records import store
-from data_pipeline.sources.listing import BENCHMARKS, OWN_SOURCES, SPLITS
+from data_pipeline.sources.listing import BENCHMARKS, OWN_SOURCES, RENDERED, SPLITS
 
 HELD_OUT = "all"  # as a split: validation and test together
 _SAME_ANGLE = 15  # how far a triple's left and right views may differ, in degrees
@@ -52,6 +52,7 @@ class Dataset:
         self.image_size: int = min(entry["origin"]["image_size"] for entry in self.descriptions)
         self.contents: list[str] = [entry["content"] for entry in self.descriptions]
         self.sources: list[str] = [entry["origin"]["source"] for entry in self.descriptions]
+        self.is_rendered = (np.array(self.sources) == RENDERED)[self.folder_numbers]  # by row
         self.has_pixel_targets = not {*self.sources} & {*BENCHMARKS}
         if len(self.folders) > 1 and (both := self.known_to(self.marks("train"), HELD_OUT)):
             raise InputError(

@@ -1,7 +1,6 @@
 """tf.data batches of images and landmarks. Their order depends on the seed and the step alone."""
 
-import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,34 +9,15 @@ import tensorflow as tf
 from data_pipeline.augmentation import jitter, morphing, randomization
 from data_pipeline.faces.geometry import Faces
 from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.samples import Samples
 
 Batch = dict[str, Any]  # Faces by role, with "position", "label" and, if morphed, "partner"
-
-
-@dataclasses.dataclass(frozen=True)
-class Samples:
-    """The rows that play each role, such as "side" and "frontal", and a class for each sample."""
-
-    roles: Mapping[str, np.ndarray]
-    labels: np.ndarray
-    unpaired: bool = False  # each role is shuffled on its own
-    morph: float = 0  # the share of samples that are mixed with another of the same pose
-    restage: float = 0  # the share that get other light, backgrounds and faults
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def balanced(self, power: float) -> "Samples":
-        """Repeats the samples of small classes. A power of 1 evens the classes out."""
-        counts = np.bincount(self.labels)[self.labels]
-        repeats = np.round((counts.max() / counts) ** power).astype(int)
-        roles = {role: rows.repeat(repeats) for role, rows in self.roles.items()}
-        return dataclasses.replace(self, roles=roles, labels=self.labels.repeat(repeats))
+_BYTES, _LANDMARKS = tf.io.FixedLenFeature([], tf.string), tf.io.FixedLenFeature([5, 2], tf.float32)
 
 
 class Loader:
     def __init__(self, dataset: Dataset, image_size: int) -> None:
-        self._size = image_size
+        self._dataset, self._size = dataset, image_size
         # A folder has one studio's light, and its poses mean the same.
         self._poses = dataset.angles(dataset.photos["yaw"]) + 1000 * dataset.folder_numbers
         with tf.device("CPU"):
@@ -45,7 +25,7 @@ class Loader:
             self._shard_numbers = tf.constant(dataset.shard_numbers)
             self._offsets = tf.constant(dataset.photos["offset"], tf.int64)
 
-    def _read(self, row: tf.Tensor) -> Faces:
+    def _record(self, row: tf.Tensor, **features: tf.io.FixedLenFeature) -> dict[str, tf.Tensor]:
         shard = tf.gather(self._shards, tf.gather(self._shard_numbers, row))
         from_offset = tf.raw_ops.TFRecordDatasetV2(
             filenames=shard[None],
@@ -54,11 +34,10 @@ class Loader:
             byte_offsets=tf.gather(self._offsets, row)[None],
         )
         records = tf.data.experimental.from_variant(from_offset, tf.TensorSpec([], tf.string))
-        features = {
-            "image": tf.io.FixedLenFeature([], tf.string),
-            "landmarks": tf.io.FixedLenFeature([5, 2], tf.float32),
-        }
-        record = tf.io.parse_single_example(records.take(1).get_single_element(), features)
+        return tf.io.parse_single_example(records.take(1).get_single_element(), features)
+
+    def _read(self, row: tf.Tensor) -> Faces:
+        record = self._record(row, image=_BYTES, landmarks=_LANDMARKS)
         image = tf.io.decode_png(record["image"], channels=3)
         zoom = self._size / tf.cast(tf.shape(image)[0], tf.float32)
         if zoom != 1:
@@ -77,9 +56,9 @@ class Loader:
 
     def _varied(
         self, faces: dict[str, Faces], samples: Samples, number: tf.Tensor, seed: tf.Tensor
-    ) -> tuple[dict[str, Faces], dict[str, tf.Tensor]]:
-        """Morphs and randomizes a sample, in OpenCV. Also the partner's label and share of it."""
-        poses = self._poses[next(iter(samples.roles.values()))]
+    ) -> Batch:
+        """Morphs and randomizes a sample, in OpenCV. Adds the partner's label and share of it."""
+        poses = self._poses[samples.first_rows]
         by_pose = np.argsort(poses, stable=True)
         ends = [np.searchsorted(poses[by_pose], poses, side) for side in ("left", "right")]
         start, end = (tf.gather(x, number) for x in ends)
@@ -105,7 +84,52 @@ class Loader:
             "label": tf.gather(samples.labels[by_pose], place),
             "share": tf.ensure_shape(share, ()),
         }
-        return dict(zip(faces, map(Faces, after[::2], after[1::2]), strict=True)), mix
+        return dict(zip(faces, map(Faces, after[::2], after[1::2]), strict=True)) | {"partner": mix}
+
+    def _rendered(self, rows: dict[str, tf.Tensor], samples: Samples, seed: tf.Tensor) -> dict:
+        """A sample of a turned portrait, with new views near the yaws of its stored ones."""
+        from data_pipeline.portraits import poses  # loads Numba
+        from data_pipeline.portraits.bust import Bust
+        from data_pipeline.portraits.samples import fresh_sample
+
+        def render(seed: np.ndarray, views: np.ndarray, stored: bytes) -> list[np.ndarray]:
+            random = np.random.default_rng(seed)
+            yaws = poses.draw_yaws(self._dataset.photos["yaw"][views], samples.yaw_range, random)
+            restage = random.random() < samples.restage
+            faces = fresh_sample(Bust.from_bytes(stored), yaws, self._size, random, restage)
+            return tf.nest.flatten(faces)
+
+        views = {role: row for role, row in rows.items() if role != "frontal"}
+        target = tf.gather(self._dataset.photos["target"], next(iter(views.values())))
+        arguments = [seed, list(views.values()), self._record(target, bust=_BYTES)["bust"]]
+        arrays = tf.numpy_function(
+            render, arguments, [tf.uint8, tf.float32] * (len(views) + 1), stateful=False
+        )
+        images = (tf.ensure_shape(x, (self._size, self._size, 3)) for x in arrays[::2])
+        landmarks = (tf.ensure_shape(x, (5, 2)) for x in arrays[1::2])
+        faces = dict(zip([*views, "frontal"], map(Faces, images, landmarks), strict=True))
+        if samples.unpaired:
+            faces["frontal"] = self._read(rows["frontal"])
+        return {role: faces[role] for role in rows}
+
+    def _sample(self, samples: Samples, pick: dict[str, tf.Tensor], seed: tf.Tensor) -> Batch:
+        """`pick` has the sample's number for each role."""
+        rows = {role: tf.gather(x, pick[role]) for role, x in samples.roles.items()}
+        first, is_varied = next(iter(rows)), bool(samples.morph or samples.restage)
+        label = tf.gather(samples.labels, pick[first])
+
+        def stored() -> Batch:
+            faces = {role: self._read(row) for role, row in rows.items()}
+            return self._varied(faces, samples, pick[first], seed) if is_varied else faces
+
+        def rendered() -> Batch:
+            unmixed = {"partner": {"label": label, "share": tf.constant(0.0)}}
+            return self._rendered(rows, samples, seed) | (unmixed if is_varied else {})
+
+        if not self._dataset.is_rendered.any():
+            return stored() | {"label": label}
+        is_rendered = tf.gather(self._dataset.is_rendered, rows[first])
+        return tf.cond(is_rendered, rendered, stored) | {"label": label}
 
     def shuffled(
         self,
@@ -128,15 +152,11 @@ class Loader:
             return position % batch_size // share == context.input_pipeline_id
 
         def load(position: tf.Tensor, pick: dict[str, tf.Tensor]) -> Batch:
-            faces = {role: self._read(tf.gather(samples.roles[role], pick[role])) for role in picks}
-            first = pick[next(iter(picks))]
-            labels = {"label": tf.gather(samples.labels, first), "position": position}
-            if samples.morph or samples.restage:
-                key = tf.stack([seed + 2**31, position])
-                faces, labels["partner"] = self._varied(faces, samples, first, key)
+            sample = self._sample(samples, pick, tf.stack([seed + 2**31, position]))
             if augment:
-                faces = jitter.jitter(faces, tf.stack([seed, position]))
-            return faces | labels
+                faces = {role: sample[role] for role in picks}
+                sample |= jitter.jitter(faces, tf.stack([seed, position]))
+            return sample | {"position": position}
 
         return _untuned(
             tf.data.Dataset.zip(picks)

@@ -14,7 +14,7 @@ _PER_SHARD, _PER_WRITE = 4096, 256
 
 
 class RecordWriter:
-    def __init__(self, folder: Path, size: int) -> None:
+    def __init__(self, folder: Path, size: int, rendered: bool) -> None:
         features = {
             "image": tfds.features.Image(shape=(size, size, 3), encoding_format="png"),
             "landmarks": tfds.features.Tensor(shape=(5, 2), dtype=np.float32),
@@ -22,6 +22,12 @@ class RecordWriter:
             "is_target": np.bool_,
             **dict.fromkeys(("subject", "capture", "gender"), tfds.features.Text()),
         }
+        if rendered:
+            features |= {
+                "pitch": np.float32,
+                "head_mask": tfds.features.Image(shape=(size, size, 1), encoding_format="png"),
+                "bust": tfds.features.Tensor(shape=(), dtype=np.str_),  # in a target's record
+            }
         folder.mkdir(parents=True)
         identity = tfds.core.DatasetIdentity("faces", tfds.core.Version("1.0.0"), folder, __name__)
         info = tfds.core.DatasetInfo(
@@ -44,6 +50,7 @@ class RecordWriter:
                 "landmarks": crop.landmarks,
                 "yaw": crop.yaw,
                 "is_target": is_target,
+                **crop.rendering,
                 **{name: text.encode(errors="backslashreplace") for name, text in labels.items()},
             }
         )

@@ -13,7 +13,8 @@ from data_pipeline.faces.detection import DETECTORS
 from data_pipeline.options import Options, option
 from data_pipeline.reading import images
 
-OWN_SOURCES = ("folder", "csv")  # a user's own collections, whose names mean nothing elsewhere
+RENDERED = "portraits"  # the source whose side views are rendered
+OWN_SOURCES = ("folder", "csv", RENDERED)  # a user's own, whose names mean nothing elsewhere
 BENCHMARKS = ("cfp", "lfw")  # for measuring only. Their frontals are from other occasions.
 SOURCES = (
     "multipie",
@@ -104,15 +105,15 @@ class Listing:
                 self.skipped.append((str(path), f"not named like {example}"))
 
 
-def split_by_person(photos: list[Photo]) -> None:
-    """Gives people who have no split one: a tenth each to test and validation, where possible."""
+def split_by_person(photos: list[Photo], parts: int = 10) -> None:
+    """Gives people who have no split one: one part each to test and validation, if possible."""
     splits = {photo.subject: photo.split for photo in photos if photo.split}
     free = sorted(
         {photo.subject for photo in photos} - set(splits),
         key=lambda subject: hashlib.sha256(ascii(subject).encode()).digest(),
     )
-    tenth = max(round(len(free) / 10), 1)
-    held_out = [] if splits else ["test"] * tenth + ["validation"] * tenth * (len(free) > 4)
+    count = max(round(len(free) / parts), 1)
+    held_out = [] if splits else ["test"] * count + ["validation"] * count * (len(free) > 4)
     splits.update(zip(free[1:], held_out, strict=False))  # someone is left to train on
     for photo in photos:
         photo.split = photo.split or splits.get(photo.subject, "train")

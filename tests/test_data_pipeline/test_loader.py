@@ -7,7 +7,8 @@ from data_pipeline.errors import InputError
 from data_pipeline.faces import alignment
 from data_pipeline.records import preparation
 from data_pipeline.records.dataset import Dataset
-from data_pipeline.records.loader import Loader, Samples
+from data_pipeline.records.loader import Loader
+from data_pipeline.records.samples import Samples
 from data_pipeline.sources.heads import Head
 from data_pipeline.sources.listing import SourceConfig
 

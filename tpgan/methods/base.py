@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.samples import Samples
 from tpgan.config import TrainConfig
 from tpgan.methods.deferred import geometry, loader, tf, trainer
 
@@ -60,7 +61,7 @@ class Method(Generic[ConfigT]):
         """The shape options and the weights of --init_from, if it is in another tool's format."""
         return None
 
-    def samples(self, dataset: Dataset, views: np.ndarray) -> loader.Samples:
+    def samples(self, dataset: Dataset, views: np.ndarray) -> Samples:
         """The training samples that these rows of the dataset make."""
         raise NotImplementedError
 

@@ -7,6 +7,7 @@ import dataclasses
 import numpy as np
 
 from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.samples import Samples
 from tpgan.config import loss_weight
 from tpgan.methods.base import Networks
 from tpgan.methods.deferred import calling, keras, loader, models, tf
@@ -40,7 +41,7 @@ class CycleGan(UnetGan[CycleGanConfig]):
             for _, target in self.roles.values()
         }
 
-    def samples(self, dataset: Dataset, views: np.ndarray) -> loader.Samples:
+    def samples(self, dataset: Dataset, views: np.ndarray) -> Samples:
         roles = {"side": views, "frontal": dataset.targets("train")}
         return dataclasses.replace(super().samples(dataset, views), roles=roles, unpaired=True)
 

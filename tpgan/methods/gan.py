@@ -14,6 +14,7 @@ from data_pipeline.faces import sheets
 from data_pipeline.options import option
 from data_pipeline.records.crops import MAX_FRONTAL_YAW
 from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.samples import Samples
 from tpgan import metrics
 from tpgan.config import TrainConfig, loss_weight
 from tpgan.methods.base import Method, Networks, Validated, ValidationSet, person_labels
@@ -66,7 +67,7 @@ class Gan(Method[ConfigT]):
         groups = {"generator": self.generators, "discriminator": self.discriminators}
         return trainer.GanTrainer(self, groups)
 
-    def samples(self, dataset: Dataset, views: np.ndarray) -> loader.Samples:
+    def samples(self, dataset: Dataset, views: np.ndarray) -> Samples:
         turned = abs(dataset.photos["yaw"][views]) >= MAX_FRONTAL_YAW
         if len(views) and turned.mean() < _MIN_SIDE_VIEWS:
             raise InputError(
@@ -76,7 +77,7 @@ class Gan(Method[ConfigT]):
                 "or have them rendered with --source=portraits."
             )
         roles = {"side": views, "frontal": dataset.photos["target"][views]}
-        return loader.Samples(roles, person_labels(dataset, views))
+        return Samples(roles, person_labels(dataset, views))
 
     def preprocess(self, batch: loader.Batch) -> loader.Batch:
         return {

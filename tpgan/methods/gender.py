@@ -7,6 +7,7 @@ import dataclasses
 import numpy as np
 
 from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.samples import Samples
 from tpgan.config import TrainConfig
 from tpgan.methods.base import Networks, Validated, ValidationSet
 from tpgan.methods.classifier import Classifier
@@ -32,11 +33,9 @@ class Gender(Classifier[GenderConfig]):
     def build_networks(self) -> Networks:
         return {"gender": models.build_gender_classifier(self.config.width)}
 
-    def samples(self, dataset: Dataset, views: np.ndarray) -> loader.Samples:
+    def samples(self, dataset: Dataset, views: np.ndarray) -> Samples:
         views = _labelled(dataset, views)
-        return loader.Samples(
-            {"face": views}, np.searchsorted(GENDERS, dataset.photos["gender"][views])
-        )
+        return Samples({"face": views}, np.searchsorted(GENDERS, dataset.photos["gender"][views]))
 
     def logits(self, images: tf.Tensor, batch: loader.Batch) -> tf.Tensor:
         return self.networks["gender"](images, training=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from data_pipeline.options import option
 from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.samples import Samples
 from tpgan.config import loss_weight
 from tpgan.methods.deferred import geometry, loader, tf
 from tpgan.methods.gan import Gan, GanConfig
@@ -42,7 +43,7 @@ class IdentityGan(Gan[ConfigT]):
     def identity_network(self) -> str | None:
         return None if self.config.identity_network == "none" else self.config.identity_network
 
-    def samples(self, dataset: Dataset, views: np.ndarray) -> loader.Samples:
+    def samples(self, dataset: Dataset, views: np.ndarray) -> Samples:
         samples = super().samples(dataset, views)
         if not len(samples):
             return samples

@@ -10,6 +10,7 @@ import numpy as np
 
 from data_pipeline.options import option
 from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.samples import Samples
 from tpgan import metrics
 from tpgan.config import TrainConfig
 from tpgan.importers import light_cnn
@@ -45,8 +46,8 @@ class LightCnn(Classifier[LightCnnConfig]):
         arrays = light_cnn.read(path)
         return light_cnn.shape_of(arrays), arrays
 
-    def samples(self, dataset: Dataset, views: np.ndarray) -> loader.Samples:
-        return loader.Samples({"face": views}, person_labels(dataset, views))
+    def samples(self, dataset: Dataset, views: np.ndarray) -> Samples:
+        return Samples({"face": views}, person_labels(dataset, views))
 
     def logits(self, images: tf.Tensor, batch: loader.Batch) -> tf.Tensor:
         embedding = self.networks["light_cnn"](images)["embedding"]

@@ -8,6 +8,7 @@ import numpy as np
 
 from data_pipeline.options import option
 from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.samples import Samples
 from tpgan.config import loss_weight
 from tpgan.methods.base import Networks
 from tpgan.methods.deferred import calling, geometry, keras, loader, models, tf
@@ -40,7 +41,7 @@ class Pairwise(Pix2Pix[PairwiseConfig]):
         right = models.build_unet(config.image_size, config.width, config.norm, share_with=left)
         return {"left": left, "right": right}
 
-    def samples(self, dataset: Dataset, views: np.ndarray) -> loader.Samples:
+    def samples(self, dataset: Dataset, views: np.ndarray) -> Samples:
         left, right = dataset.mirror_pairs(views).T
         samples = super().samples(dataset, left)
         roles = {"left": left, "right": right, "frontal": samples.roles["frontal"]}

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 import tensorflow as tf
 
 from data_pipeline.errors import InputError
-from data_pipeline.records.loader import Batch, Loader, Samples
+from data_pipeline.records.loader import Batch, Loader
+from data_pipeline.records.samples import Samples
 from tpgan import hardware
 from tpgan.config import DeviceOptions, SamplingOptions
 from tpgan.steps.trainer import Losses, Trainer

@@ -8,7 +8,7 @@ import numpy as np
 
 from data_pipeline.errors import DamagedError, InputError
 from data_pipeline.records.dataset import Dataset
-from data_pipeline.records.loader import Samples
+from data_pipeline.records.samples import Samples
 from tpgan import hardware, model_file, weights
 from tpgan.methods.base import Method
 from tpgan.recognizers import load_recognizer
@@ -44,7 +44,17 @@ def choose_samples(method: Method, dataset: Dataset) -> Samples:
             f"--method={config.method} needs {method.sample_kind}, and the training split has none "
             f"from --min_yaw={config.min_yaw:g} to --max_yaw={config.max_yaw:g}; check them."
         )
-    return samples
+    samples = dataclasses.replace(samples, yaw_range=(config.min_yaw, config.max_yaw))
+    if not config.data_share:
+        return samples
+    used = set(dataset.folder_numbers[samples.first_rows])
+    if len(used) < len(config.data_share):
+        unused = [folder for number, folder in enumerate(dataset.folders) if number not in used]
+        raise InputError(
+            f"--data_share: {unused[0] if unused else 'a repeated --data_dir'} has no samples "
+            f"of its own for --method={config.method}; leave it out."
+        )
+    return samples.mixed(dataset.folder_numbers, config.data_share)
 
 
 def build_trainer(method: Method, people: int, devices: Devices) -> Trainer:
