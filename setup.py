@@ -19,6 +19,7 @@ setup(
     package_dir={"tpgan.flags": "flags"},
     package_data={
         "tpgan": ["bundled/*"],
+        "data_pipeline.faces.detection": ["*.h5"],
         "tpgan.flags": ["*.cfg", "*/*.cfg"],
         "tpgan.evaluation": ["*.html"],
     },

@@ -2,9 +2,14 @@
 
 import cv2
 import numpy as np
+import pytest
+from PIL import Image
 
+from data_pipeline.errors import PhotoError
 from data_pipeline.portraits import space
 from data_pipeline.portraits.bust import Bust
+from data_pipeline.records import preparation, turning
+from data_pipeline.sources.listing import SourceConfig
 
 RADII = np.array([8.0, 12.0, 10.0])
 _PLACES = np.array([[-3.2, 3.5], [3.2, 3.5], [0, 0.2], [-2.5, -3.5], [2.5, -3.5]])
@@ -40,3 +45,26 @@ def egg(skin=SKIN):
         landmarks=landmarks,
         pose=np.eye(3, 4, dtype=np.float32),
     )
+
+
+SKINS = [(60 + 25 * number, 130, 40) for number in range(6)]
+
+
+class EggFitter:
+    def fit(self, photo, landmarks, name):
+        if not photo.any():
+            raise PhotoError(name, "covered")
+        return egg(tuple(photo[0, 0].tolist()))
+
+
+def prepare_eggs(root):
+    """Six people, a photo that cannot serve, and a second copy of the first."""
+    (root / "photos").mkdir()
+    for number, skin in enumerate([*SKINS, (0, 0, 0), SKINS[0]]):
+        Image.new("RGB", (8, 8), skin).save(root / f"photos/{number}.png")
+    config = SourceConfig(source="portraits", input=str(root / "photos"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(turning, "Fitter", EggFitter)
+        patch.setattr(turning, "sole_face", lambda *_: None)
+        preparation.prepare(config, root / "data")
+    return root / "data"

@@ -15,15 +15,15 @@ from tpgan.methods import METHODS
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
+# Optimizing these graphs would take longer than all the rest. The two-worker test does optimize.
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 CPUS = tf.config.list_logical_devices("CPU")
 
 
 def check_same_update(method):
-    options = {"pix2pix": {"norm": "batch"}, "tpgan": {"local_pathway": False}}.get(method, {})
+    own = {"pix2pix": {"norm": "batch", "average_decay": 0.9}, "tpgan": {"local_pathway": False}}
     # A tiny rate keeps the discriminator's update from magnifying rounding.
-    config = tiny(
-        method, sys.argv[1], batch_size=4, learning_rate=1e-7, average_decay=0.9, **options
-    )
+    config = tiny(method, sys.argv[1], batch_size=4, learning_rate=1e-7, **own.get(method, {}))
     results = []
     for count in (1, 2):
         with mock.patch.object(

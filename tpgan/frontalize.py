@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from data_pipeline.errors import InputError
-from data_pipeline.faces.detection import DETECTORS, load_detector
-from data_pipeline.options import Options, option
+from data_pipeline.faces.detection import BUNDLED_DETECTOR, DETECTOR_HELP, load_detector
+from data_pipeline.options import option
 from data_pipeline.reading.landmark_files import LandmarkFiles
 from data_pipeline.storage.outputs import Outputs
 from tpgan import cli, flag_parsing, model_file, signals
@@ -20,16 +20,14 @@ _REASONS_SHOWN = 20
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class FrontalizeConfig(Options):
+class FrontalizeConfig(collection.CollectionOptions):
     model: str = option(model_file.BUNDLED, "A run folder or an export.")
     output: str = option("frontal", "The folder to write to.")
     overwrite: bool = option(
         False, "Replace our earlier results instead of numbering the new ones."
     )
-    sheet: bool = option(False, f"Also draw the first {collection.SHEET_FACES} before and after.")
-    largest_only: bool = option(False, "Take only the largest face of each photo.")
     landmarks: str = option("", "A .5pt or .pts file, a folder of them, or a CelebA list.")
-    detector: str = option("auto", "auto is YuNet, or MTCNN without its file.", choices=DETECTORS)
+    detector: str = option(BUNDLED_DETECTOR, DETECTOR_HELP)
     precision: str = option("float32", "auto is faster, and a few levels off.", choices=PRECISIONS)
 
 
@@ -45,8 +43,10 @@ def main(argv: list[str]) -> int:
     landmarks = LandmarkFiles(Path(config.landmarks) if config.landmarks else None, only_photo)
     landmarks.require_match(photos)
     cli.load_tensorflow()
+    from tpgan import hardware
     from tpgan.inference.frontalizer import Frontalizer
 
+    hardware.share_cores(len(photos))
     load_detector(config.detector)  # once, before the threads
     outcome = collection.frontalize_all(
         Frontalizer.load(config.model, config.precision, config.detector),
@@ -54,13 +54,13 @@ def main(argv: list[str]) -> int:
         Path(config.output),
         Outputs(config.overwrite, photos),
         landmarks,
-        config.largest_only,
-        config.sheet,
+        config,
     )
     for error in outcome.skipped[:_REASONS_SHOWN]:
         print(f"Skipped {error}", file=sys.stderr)
+    left_out = f"Faces left out: {outcome.left_out}. " * bool(config.min_size or config.min_score)
     print(
-        f"Faces written to {config.output}: {outcome.written}. Photos skipped: "
+        f"Faces written to {config.output}: {outcome.written}. {left_out}Photos skipped: "
         f"{len(outcome.skipped)}. See {' and '.join(map(str, outcome.reports))}"
     )
     if outcome.stopped:

@@ -22,10 +22,10 @@ def configure_process() -> None:
             tf.config.experimental.set_memory_growth(gpu, True)
 
 
-def halve_threads() -> None:
-    """Each operation gets half of the cores, so that two run side by side."""
+def share_cores(operations: int = 2) -> None:
+    """Gives each operation a share of the cores, so that this many run side by side."""
     with contextlib.suppress(RuntimeError):  # TensorFlow is already running
-        tf.config.threading.set_intra_op_parallelism_threads(max(parallel.cores() // 2, 1))
+        tf.config.threading.set_intra_op_parallelism_threads(max(parallel.cores() // operations, 1))
 
 
 def choose_device(device: str) -> None:

@@ -110,10 +110,8 @@ class Moments:
     def add(self, features: np.ndarray) -> None:
         features = features.astype(np.float64)
         self.count += len(features)
-        self._sum, self._products = (
-            self._sum + features.sum(0),
-            self._products + features.T @ features,
-        )
+        self._sum = self._sum + features.sum(0)
+        self._products = self._products + features.T @ features
 
     @property
     def mean(self) -> np.ndarray:

@@ -6,7 +6,7 @@ python -m tpgan.prepare --source=folder --input=photos --data_dir=data/mine
 import dataclasses
 from pathlib import Path
 
-from data_pipeline import sources
+from data_pipeline import parallel, sources
 from data_pipeline.options import option
 from data_pipeline.records import preparation
 from data_pipeline.sources.listing import SourceConfig
@@ -24,6 +24,9 @@ def main(argv: list[str]) -> None:
     sources.check_input(config)
     config.require("data_dir")
     cli.load_tensorflow()
+    from tpgan import hardware
+
+    hardware.share_cores(parallel.cores())  # each core takes a photo
     if not preparation.prepare(config, Path(config.data_dir), config.overwrite):
         print(f"{config.data_dir} is up to date.")
     print(preparation.report(Path(config.data_dir)))

@@ -30,7 +30,7 @@ def main(argv: list[str]) -> int:
     from tpgan.training import dry_run, loop
 
     if config.width <= method.narrow_width:
-        hardware.halve_threads()
+        hardware.share_cores()
     if config.dry_run:
         print("\n".join(dry_run.dry_run(method)))
         return 0

@@ -28,7 +28,7 @@ def misalign(face: Faces, random: Generator) -> Faces:
     errors = random.normal(size=(5, 2)) + 0.5 * random.normal(size=2)
     errors[:2, 0] += 1.5 * random.normal()  # the eyes slide together, which rolls a profile
     landmarks = face.landmarks + random.uniform(0, 0.018) * size * errors
-    if random.random() < 0.25:  # MTCNN sees too frontal a face, and puts the mouth on the cheek
+    if random.random() < 0.25:  # some detectors see too frontal a face, with the mouth on the cheek
         sideways = np.sin(np.radians(alignment.estimate_yaw(face.landmarks))) ** 3 * size / 128
         landmarks[:, 0] += random.uniform(0, 5) * abs(sideways) * np.array([-1, 1, 0, -1, 1])
         landmarks[2:, 0] -= random.uniform(0, 12) * sideways * np.array([0.5, 1, 1])

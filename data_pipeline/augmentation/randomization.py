@@ -1,6 +1,6 @@
-"""Takes a studio pair out of the studio. Neither paper does this.
+"""Domain randomization (--restage): studio photos get other light, skin, backgrounds and faults.
 
-The bundled model was trained on these draws, in this order.
+Neither paper does this. A resumed run depends on the order of the random draws.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from data_pipeline.faces.geometry import Faces
 
 
 def randomize(side: Faces, frontal: Faces, random: Generator) -> list[Faces]:
-    """What belongs to the person or the scene changes in both views; faults only in the side."""
+    """The person and the scene change in both views. Only the side view gets camera faults."""
     if np.array_equal(side.images, frontal.images):
         side = camera.turn(side, random)
     side, frontal = appearance.reshape([side, frontal], random)
@@ -36,7 +36,7 @@ def randomize(side: Faces, frontal: Faces, random: Generator) -> list[Faces]:
 
 
 def vary_person(faces: list[Faces], random: Generator) -> list[Faces]:
-    """Another shape and other colours, for views that are already out of the studio."""
+    """Another shape and other colours, for views that already have a scene."""
     faces = appearance.reshape(faces, random)
     views = [face.images.astype(np.float32) / 255 for face in faces]
     if random.random() < 0.1:

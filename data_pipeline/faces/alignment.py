@@ -47,11 +47,9 @@ def check_landmarks(landmarks: object) -> np.ndarray:
 def are_aligned(landmarks: Any, size: int) -> Any:
     """Whether each set in [B, 5, 2] lies about where `align` puts it. Takes arrays or tensors."""
     x, y = (landmarks[..., axis] * (SIZE / size) for axis in (0, 1))
-    eyes_x, eyes_y, mouth_y = (
-        (x[:, 0] + x[:, 1]) / 2,
-        (y[:, 0] + y[:, 1]) / 2,
-        (y[:, 3] + y[:, 4]) / 2,
-    )
+    eyes_x = (x[:, 0] + x[:, 1]) / 2
+    eyes_y = (y[:, 0] + y[:, 1]) / 2
+    mouth_y = (y[:, 3] + y[:, 4]) / 2
     errors = eyes_x - EYE_CENTRE[0], eyes_y - EYE_CENTRE[1], mouth_y - EYE_CENTRE[1] - EYES_TO_MOUTH
     checks = [abs(error) < _ALIGNMENT_TOLERANCE for error in errors]
     checks += [abs(axis[:, point] - SIZE / 2) < SIZE for axis in (x, y) for point in range(5)]
@@ -85,7 +83,7 @@ def estimate_yaw(landmarks: np.ndarray) -> float:
     # The offset grows with the sine of the yaw, and the eye distance shrinks with its cosine.
     # On the mean face the nose stands 20 px in front of those points, and the eyes are 43 px apart.
     angle = np.degrees(np.arctan2(nose_offset / 20, eye_distance / 43))
-    # Detectors keep a profile's eyes a little apart, so a true 90 degrees measures about 78.
+    # Most tools keep a profile's eyes a little apart, so a true 90 degrees measures about 78.
     return float(np.interp(angle, [-78, -48, 48, 78], [-90, -45, 45, 90]))
 
 

@@ -56,9 +56,9 @@ class Bust:
             arrays[name] = cv2.imdecode(arrays[name], cv2.IMREAD_COLOR_RGB)
         arrays["matte"] = cv2.imdecode(arrays["matte"], cv2.IMREAD_GRAYSCALE)
         arrays["vertices"] = arrays["vertices"] / np.float32(_STEPS)
-        steps = np.frombuffer(zlib.decompress(arrays["triangles"]), np.uint16).reshape(-1, 3)
+        steps = np.frombuffer(zlib.decompress(arrays["triangles"].data), np.uint16).reshape(-1, 3)
         arrays["triangles"] = steps.cumsum(0, np.uint16)
-        paint = np.frombuffer(zlib.decompress(arrays["paint"]), np.uint8)
+        paint = np.frombuffer(zlib.decompress(arrays["paint"].data), np.uint8)
         arrays["paint"] = paint.reshape(len(Paint._fields), -1)
         bust = cls(**arrays)
         if bust.triangles.max() >= len(bust.vertices) or len(bust.paint.T) != len(bust.vertices):

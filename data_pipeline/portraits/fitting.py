@@ -5,7 +5,7 @@ import numpy as np
 
 from data_pipeline.errors import NoFaceError, PhotoError
 from data_pipeline.faces import alignment
-from data_pipeline.faces.detection import Detector
+from data_pipeline.faces.detection.detector import Detector
 from data_pipeline.portraits import mediapipe, painting, parts, space
 from data_pipeline.portraits.bust import Bust
 from data_pipeline.portraits.hair import grow_hair
@@ -23,10 +23,10 @@ _SCENERY_SIZE = 128
 
 def sole_face(detector: Detector, photo: np.ndarray, name: object) -> np.ndarray:
     """The landmarks of the one person whom a portrait shows."""
-    faces = detector.detect(photo)
+    faces = detector.detect_down_to(photo, _SECOND_FACE)
     if not faces:
         raise NoFaceError(name)
-    if len(faces) > 1 and faces[1].extent[1] > _SECOND_FACE * faces[0].extent[1]:
+    if len(faces) > 1 and faces[1].size > _SECOND_FACE * faces[0].size:
         raise PhotoError(name, "several faces")
     return faces[0].landmarks
 

@@ -13,10 +13,10 @@ from data_pipeline.faces import alignment
 from data_pipeline.faces.geometry import Faces
 from data_pipeline.portraits import poses, scenes, space
 from data_pipeline.portraits.bust import Bust
-from data_pipeline.portraits.detector_errors import as_detected
 from data_pipeline.portraits.rendering import View, portrait, render
 
 _TIGHT_CROPS = 0.5  # the share of training views
+_LANDMARK_ERROR = 1.8  # aligned pixels; at its largest, somewhat more than the detector's on CFP
 _GREY = 3  # levels between the colour channels
 
 
@@ -75,12 +75,21 @@ def _detected_view(bust: Bust, yaw: float, pitch: float, size: int, random: Gene
     found = []
 
     def framing(landmarks: np.ndarray, size: int) -> np.ndarray:
-        detected = as_detected(landmarks, yaw, random)
+        detected = as_detected(landmarks, random)
         matrix = alignment.alignment_matrix(detected, size)
         found.append(alignment.transform(detected, matrix).astype(np.float32))
         return matrix
 
     return render(bust, yaw, pitch, random, size, framing)._replace(landmarks=found[0])
+
+
+def as_detected(landmarks: np.ndarray, random: Generator) -> np.ndarray:
+    """Landmarks with errors: one for the eyes, one for the mouth, and one for each point."""
+    eyes, mouth = random.normal(size=(2, 2))
+    errors = np.array([eyes, eyes, (eyes + mouth) / 2, mouth, mouth]) + random.normal(size=(5, 2))
+    height = np.linalg.norm(alignment.face_axis(landmarks))
+    spread = random.uniform(0, _LANDMARK_ERROR) * height / alignment.EYES_TO_MOUTH
+    return alignment.image_left_first(landmarks + spread * errors)
 
 
 def _is_grey(image: np.ndarray) -> bool:

@@ -1,18 +1,23 @@
 """Landmarks that users already have: .5pt, 68-point .pts, and CelebA's lists."""
 
+from __future__ import annotations
+
 import collections
 import functools
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from data_pipeline.errors import InputError, PhotoError
 from data_pipeline.faces import alignment
-from data_pipeline.faces.detection import Detector
 from data_pipeline.reading import images, tables
+
+if TYPE_CHECKING:  # it loads TensorFlow
+    from data_pipeline.faces.detection.detector import Detector
 
 SUFFIXES = (".5pt", ".pts")
 _FEATURES = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")

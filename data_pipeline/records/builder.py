@@ -94,7 +94,7 @@ class Builder:
         progress = tqdm(results, "Preparing", len(photos), unit="photo", mininterval=1)
         pairs = zip(progress, photos, strict=True)
         for _, group in itertools.groupby(pairs, lambda pair: pair[1].subject):
-            captures = collections.defaultdict(list)
+            captures = collections.defaultdict[str, list[Crop]](list)
             for result, photo in group:
                 if isinstance(result, PhotoError):
                     self._skip(photo, result.reason)

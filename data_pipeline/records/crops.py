@@ -1,19 +1,25 @@
 """Listed photos become aligned crops, and each capture gets its frontal target."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from data_pipeline.errors import NoFaceError, PhotoError
 from data_pipeline.faces import alignment
-from data_pipeline.faces.detection import Detector
+from data_pipeline.faces.detection.detections import Detection
 from data_pipeline.reading import images, landmark_files
 from data_pipeline.sources.listing import Photo, Target
+
+if TYPE_CHECKING:  # it loads TensorFlow
+    from data_pipeline.faces.detection.detector import Detector
 
 MAX_FRONTAL_YAW = 15
 _BURST_TRIES = 4
@@ -25,7 +31,7 @@ class Crop:
     photo: Photo
     png: bytes
     landmarks: np.ndarray
-    seen_yaw: float  # what the landmarks show, whatever the label says
+    seen_yaw: float  # what the photo shows, whatever the label says
     brightness: float
     digest: str  # of the original's pixels: recognises a training photo under another name
     rendering: Mapping[str, object] = dataclasses.field(default_factory=dict)  # more to store
@@ -38,12 +44,12 @@ class Crop:
 class Cropper:
     def __init__(self, detector: Detector | None, size: int) -> None:
         self._detector, self._size = detector, size
-        self._burst_landmarks = functools.lru_cache(maxsize=256)(self._detect_burst)
+        self._burst_face = functools.lru_cache(maxsize=256)(self._detect_burst)
 
     def __call__(self, photo: Photo) -> list[Crop] | PhotoError:
         try:
             image = photo.read(photo.path)
-            landmarks = self._landmarks(photo, image)
+            landmarks, seen_yaw = self._locate(photo, image)
         except PhotoError as error:
             return PhotoError(photo.path, error.reason)  # a traceback would hold on to the pixels
         if photo.aligned:
@@ -55,36 +61,34 @@ class Cropper:
             photo,
             images.encode_png(face),
             points.astype(np.float32),
-            alignment.estimate_yaw(landmarks),
+            seen_yaw,
             float(face.mean()),
             digest_of(image),
         )
         return [crop]
 
-    def _landmarks(self, photo: Photo, image: np.ndarray) -> np.ndarray:
+    def _locate(self, photo: Photo, image: np.ndarray) -> tuple[np.ndarray, float]:
+        """The landmarks and the yaw."""
         if photo.landmarks is not None:
-            return landmark_files.load(photo.landmarks, photo.path, image, self._detector)
-        landmarks = (
-            self._burst_landmarks(photo.burst)
-            if photo.burst
-            else self._detect(image, photo.centred)
-        )
-        if landmarks is None:
+            landmarks = landmark_files.load(photo.landmarks, photo.path, image, self._detector)
+            return landmarks, alignment.estimate_yaw(landmarks)
+        face = self._burst_face(photo.burst) if photo.burst else self._detect(image, photo.centred)
+        if face is None:
             raise NoFaceError(photo.path)
-        return landmarks
+        return face.landmarks, face.yaw
 
-    def _detect(self, image: np.ndarray, centred: bool = False) -> np.ndarray | None:
+    def _detect(self, image: np.ndarray, centred: bool = False) -> Detection | None:
         assert self._detector
         faces = self._detector.detect(image, largest_only=not centred)
         if centred:
             faces.sort(key=lambda face: np.hypot(*face.centre - np.divide(image.shape[1::-1], 2)))
-        return faces[0].landmarks if faces else None
+        return faces[0] if faces else None
 
-    def _detect_burst(self, burst: tuple[Path, ...]) -> np.ndarray | None:
+    def _detect_burst(self, burst: tuple[Path, ...]) -> Detection | None:
         for path in burst[:_BURST_TRIES]:
             try:
-                if (landmarks := self._detect(images.read_image(path))) is not None:
-                    return landmarks
+                if face := self._detect(images.read_image(path)):
+                    return face
             except PhotoError:
                 continue  # reported when its own turn comes
         return None

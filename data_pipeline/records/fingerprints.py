@@ -1,5 +1,6 @@
 """Hashes of a listing, which tell whether prepared data still matches its photos."""
 
+import contextlib
 import hashlib
 import os
 from collections.abc import Callable
@@ -8,7 +9,11 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from data_pipeline.sources.listing import Listing
+from data_pipeline.errors import PhotoError
+from data_pipeline.parallel import ordered_map
+from data_pipeline.records.crops import digest_of
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.sources.listing import Listing, Photo
 
 
 def by_time(listing: Listing) -> str:
@@ -46,3 +51,20 @@ def _hash(listing: Listing, describe: Callable[[Path], object]) -> str:
     for pair in listing.pairs:
         digest.update(ascii(pair).encode())
     return digest.hexdigest()[:16]
+
+
+def is_source_of(listing: Listing, dataset: Dataset) -> bool:
+    """Whether there are as many files as were prepared, and each face's photo is among them."""
+
+    def identity(photo: Photo) -> tuple[str, str, str] | None:
+        with contextlib.suppress(PhotoError):
+            return photo.subject, photo.split, digest_of(photo.read(photo.path))
+        return None
+
+    count = len(listing.photos) + len(listing.skipped)
+    if count != len(dataset.photos) + dataset.descriptions[0]["skipped"]:
+        return False
+    identities = ordered_map(identity, listing.photos)
+    listed = set(tqdm(identities, "Checking", len(listing.photos), unit="photo", delay=5))
+    rows = dataset.photos[["person", "split", "digest"]].tolist()
+    return all((person.partition("/")[2], *rest) in listed for person, *rest in rows)

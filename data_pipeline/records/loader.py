@@ -54,6 +54,12 @@ class Loader:
     def all(self, rows: np.ndarray) -> Faces:
         return next(self.in_order(rows, len(rows)))
 
+    def busts(self, split: str) -> Iterator[bytes]:
+        """Each turned portrait's stored `Bust`."""
+        rows = self._dataset.targets(split)
+        rows = tf.data.Dataset.from_tensor_slices(rows[self._dataset.is_rendered[rows]])
+        return rows.map(lambda row: self._record(row, bust=_BYTES)["bust"]).as_numpy_iterator()
+
     def _varied(
         self, faces: dict[str, Faces], samples: Samples, number: tf.Tensor, seed: tf.Tensor
     ) -> Batch:

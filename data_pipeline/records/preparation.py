@@ -11,6 +11,7 @@ import filelock
 
 from data_pipeline import sources
 from data_pipeline.errors import InputError
+from data_pipeline.faces.detection import BUNDLED_DETECTOR
 from data_pipeline.records import fingerprints, store
 from data_pipeline.records.builder import Builder
 from data_pipeline.records.dataset import Dataset
@@ -92,6 +93,8 @@ def _spellings(path: str) -> list[str]:
 
 def _require_same_options(now: dict[str, Any], description: dict[str, Any], data_dir: Path) -> None:
     before = description["origin"]
+    if now.get("detector") == BUNDLED_DETECTOR:  # no choice was made, so any detector's faces do
+        now = now | {"detector": ""}
     if changed := [x for x in now if x != "files" and now[x] not in ("", before.get(x, now[x]))]:
         raise _stale(data_dir, " and ".join(f"--{name}={before[name]}" for name in changed))
 
@@ -106,7 +109,9 @@ def _require_same_photos(
     photos = fingerprints.by_content(listing)
     if "photos" in description:
         is_same = description["photos"] == photos
-    else:  # format 1 does not require that hash, so compare what the photos turn into
+    elif description["detector"] != "none":  # format 1 does not require that hash
+        is_same = fingerprints.is_source_of(listing, Dataset(data_dir))
+    else:  # without a detector, the same photos and landmarks give the same faces
         with tempfile.TemporaryDirectory() as folder:
             is_same = (
                 description["content"] == Builder(config, listing, Path(folder)).run()["content"]

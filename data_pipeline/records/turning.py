@@ -7,7 +7,7 @@ import numpy as np
 from data_pipeline.augmentation.pixels import to_bytes
 from data_pipeline.errors import PhotoError
 from data_pipeline.faces import alignment
-from data_pipeline.faces.detection import Detector
+from data_pipeline.faces.detection.detector import Detector
 from data_pipeline.portraits import samples
 from data_pipeline.portraits.bust import Bust
 from data_pipeline.portraits.fitting import Fitter, sole_face

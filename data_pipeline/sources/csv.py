@@ -48,7 +48,9 @@ def read(config: SourceConfig) -> Listing:
             photo = _photo(row | {name: row[x] for name, x in guessed.items()}, table.parent)
         except ValueError as error:
             hints = (
-                f" Column {x} is read as {name}; rename it if not." for name, x in guessed.items()
+                f" Column {x} is read as {name}; rename it if not."
+                for name, x in guessed.items()
+                if row[x].lower() in str(error).lower()
             )
             raise InputError(f"{table}, line {line}: {error}.{''.join(hints)}") from None
         if photo.path not in subjects or subjects[photo.path][1] != photo.split:

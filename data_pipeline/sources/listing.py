@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.faces.detection import DETECTORS
+from data_pipeline.faces.detection import BUNDLED_DETECTOR, DETECTOR_HELP
 from data_pipeline.options import Options, option
 from data_pipeline.reading import images
 
@@ -42,7 +42,7 @@ class SourceConfig(Options):
         "", "Multi-PIE's protocol; setting2 if not given.", choices=("", "setting1", "setting2")
     )
     image_size: int = option(128, "The side of the aligned faces.", choices=(32, 64, 128, 256))
-    detector: str = option("auto", "auto is YuNet, or MTCNN without its file.", choices=DETECTORS)
+    detector: str = option(BUNDLED_DETECTOR, DETECTOR_HELP)
     landmarks: str = option("", "A folder of .5pt or .pts files, or a CelebA list, to use instead.")
     gallery_illumination: int = option(6, "The light of Multi-PIE's gallery.", within=(0, 19))
     people: int = option(120, "How many synthetic heads to draw.", within=(1, 100_000))

@@ -10,7 +10,7 @@ from PIL import Image
 from support import csv_rows, save_head, touch
 
 from data_pipeline.errors import InputError
-from data_pipeline.faces.detection.base import Detection
+from data_pipeline.faces.detection.detections import Detection
 from data_pipeline.records import builder, preparation
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.sources.heads import Head
@@ -189,7 +189,7 @@ def test_dark_multipie_shots_share_the_landmarks_of_lit_ones(tmp_path, monkeypat
         name = "fake"
 
         def detect(self, image, largest_only):
-            return [Detection(0, 0, Head(0).landmarks(0), 1)] if image.mean() > 50 else []
+            return [Detection(Head(0).landmarks(0), 9, 0, 0)] if image.mean() > 50 else []
 
     monkeypatch.setattr(builder, "load_detector", lambda _: SeesOnlyInLight())
     for camera in ("051", "050"):
@@ -207,6 +207,20 @@ def test_dark_multipie_shots_share_the_landmarks_of_lit_ones(tmp_path, monkeypat
 def test_prepared_data_may_lie_among_the_photos(photos, tmp_path):
     assert preparation.prepare(photos, tmp_path / "photos/data")
     assert not preparation.prepare(photos, tmp_path / "photos/data")
+
+
+def test_a_copy_of_the_photos_that_an_earlier_detector_prepared_is_the_same(photos, tmp_path):
+    preparation.prepare(photos, data := tmp_path / "data")
+    old = json.loads((data / "dataset.json").read_text())
+    del old["photos"]
+    old |= {"detector": "yunet", "content": "of other landmarks"}
+    old["origin"] |= {"detector": "yunet", "files": "of other times"}
+    (data / "dataset.json").write_text(json.dumps(old))
+    assert not preparation.prepare(photos, data)
+    (data / "dataset.json").write_text(json.dumps(old))
+    save_head(tmp_path / "photos/anna/0.png", 9)
+    with pytest.raises(InputError, match="other photos"):
+        preparation.prepare(photos, data)
 
 
 def test_cut_records_are_named(photos, tmp_path):

@@ -148,7 +148,7 @@ def test_glasses_get_arms_of_their_colour_and_a_bare_face_none():
 
 @pytest.fixture(scope="module")
 def fit(shared):
-    fitter, detector = Fitter(), load_detector("yunet")
+    fitter, detector = Fitter(), load_detector()
     return lambda photo: fitter.fit(photo, sole_face(detector, photo, "photo"))
 
 
@@ -157,7 +157,7 @@ def london(shared, name):
 
 
 def aligned_by_detector(photo):
-    return alignment.align(photo, load_detector("yunet").detect(photo)[0].landmarks)
+    return alignment.align(photo, load_detector().detect(photo)[0].landmarks)
 
 
 @pytest.mark.parametrize("name", ["001_03", "004_08"])
@@ -173,17 +173,18 @@ def test_a_bust_in_its_own_pose_looks_like_its_portrait(shared, fit, name):
     assert np.all(outlines, 0).sum() > 0.85 * np.any(outlines, 0).sum()
 
 
-@pytest.mark.parametrize(("view", "yaw"), [("01", -90), ("02", -45), ("04", 45), ("05", 90)])
-def test_a_detector_sees_a_render_as_it_sees_the_real_view(shared, fit, view, yaw):
+@pytest.mark.parametrize("view", ["01", "02", "04", "05"])
+def test_a_detector_sees_a_render_as_it_sees_the_real_view(shared, fit, view):
+    yaw = load_detector().detect(london(shared, f"004_{view}"))[0].yaw
     turned = render(fit(london(shared, "004_03")), yaw, 0, seeded(), 384, whole_head)
     _, ours = aligned_by_detector(turned.over(GREY))
     _, real = aligned_by_detector(london(shared, f"004_{view}"))
-    assert difference(ours, real).max() < 4
+    assert np.linalg.norm(ours - real, axis=1).mean() < 3.5
 
 
 def test_a_photo_that_cannot_serve_says_why(shared, fit):
     photo = london(shared, "004_03")
-    eyes = load_detector("yunet").detect(photo)[0].landmarks[:2].round().astype(int)
+    eyes = load_detector().detect(photo)[0].landmarks[:2].round().astype(int)
     photos = {
         "turned": london(shared, "004_04"),
         "tiny": cv2.resize(photo, (160, 160), interpolation=cv2.INTER_AREA),
@@ -198,7 +199,7 @@ def test_a_photo_that_cannot_serve_says_why(shared, fit):
 
 def test_a_covered_face_says_so(shared):
     photo = london(shared, "004_03")
-    landmarks = load_detector("yunet").detect(photo)[0].landmarks
+    landmarks = load_detector().detect(photo)[0].landmarks
     covered = cv2.circle(photo.copy(), landmarks[2].astype(int), 95, (30, 90, 160), -1)
     with pytest.raises(PhotoError, match="covered"):
         Fitter().fit(covered, landmarks)

@@ -7,45 +7,23 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_datasets as tfds
-from PIL import Image
 from support import csv_rows, difference, fit, method_of, tiny
 
-from data_pipeline.errors import InputError, PhotoError
+from data_pipeline.errors import InputError
 from data_pipeline.faces import alignment
 from data_pipeline.portraits import poses, samples
 from data_pipeline.portraits.bust import Bust
-from data_pipeline.portraits.detector_errors import as_detected
-from data_pipeline.portraits.rendering import render
-from data_pipeline.records import preparation, turning
+from data_pipeline.records import preparation
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.loader import Loader
 from data_pipeline.records.samples import Samples
 from data_pipeline.sources.listing import SourceConfig
 from tpgan.training import state
 
-SKINS = [(60 + 25 * number, 130, 40) for number in range(6)]
-
-
-class EggFitter:
-    def fit(self, photo, landmarks, name):
-        if not photo.any():
-            raise PhotoError(name, "covered")
-        return busts.egg(tuple(photo[0, 0].tolist()))
-
 
 @pytest.fixture(scope="module")
 def eggs(tmp_path_factory):
-    """Six people, a photo that cannot serve, and a second copy of the first."""
-    root = tmp_path_factory.mktemp("eggs")
-    (root / "photos").mkdir()
-    for number, skin in enumerate([*SKINS, (0, 0, 0), SKINS[0]]):
-        Image.new("RGB", (8, 8), skin).save(root / f"photos/{number}.png")
-    config = SourceConfig(source="portraits", input=str(root / "photos"), detector="mtcnn")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(turning, "Fitter", EggFitter)
-        patch.setattr(turning, "sole_face", lambda *_: None)
-        preparation.prepare(config, root / "data")
-    return root / "data"
+    return busts.prepare_eggs(tmp_path_factory.mktemp("eggs"))
 
 
 def choose_samples(config, dataset):
@@ -96,7 +74,7 @@ def test_a_view_and_its_target_show_one_person_even_when_others_are_morphed(eggs
     turned = np.char.startswith(people, "portraits")
     assert 0 < turned.sum() < len(turned)
     assert not batch["partner"]["share"][turned].any() and batch["partner"]["share"].any()
-    skins = np.array([SKINS[int(person[-5])] for person in people[turned]])
+    skins = np.array([busts.SKINS[int(person[-5])] for person in people[turned]])
     assert difference(batch["frontal"].images[turned, 52, 64], skins).max() < 4
     assert np.corrcoef(batch["side"].images[turned, 52, 60, 0], skins[:, 0])[0, 1] > 0.8
 
@@ -132,13 +110,11 @@ def test_drawn_poses_cover_the_range_and_keep_to_the_limits():
     assert (left == -right).all() and 25 <= right.min() < right.max() <= 40
 
 
-@pytest.mark.parametrize("side", [-1, 1])
-def test_training_covers_a_profiles_true_landmarks_and_a_detectors(side):
-    random = np.random.default_rng(0)
-    true = render(busts.egg(), 90 * side, 0, random).landmarks
-    gaps = [np.ptp(as_detected(true, 90 * side, random)[:2, 0]) for _ in range(300)]
-    # YuNet sets the eyes of London's profiles 8.8 px apart, give or take 1.8.
-    assert np.percentile(gaps, 5) < 4 and np.percentile(gaps, 95) > 10.6
+def test_training_landmarks_run_from_true_to_worse_than_the_detectors():
+    random, true = np.random.default_rng(0), alignment.TEMPLATE * 3
+    errors = [np.linalg.norm(samples.as_detected(true, random) - true, axis=1) for _ in range(300)]
+    least, most = np.percentile(np.mean(errors, 1) / 3, [5, 95])
+    assert least < 0.5 and 2.5 < most < 5
 
 
 @pytest.mark.parametrize("method", ["warp", "cyclegan"])

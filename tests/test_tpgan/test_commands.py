@@ -9,7 +9,11 @@ from tpgan import train
 from tpgan.methods.pairwise import PairwiseConfig
 from tpgan.methods.tp_gan import TpGanConfig
 
-FLAG_FILES = sorted(x for x in (ROOT / "flags").rglob("*.cfg") if x.stem not in ("feret", "unet"))
+FLAG_FILES = sorted(
+    path
+    for path in (ROOT / "flags").rglob("*.cfg")
+    if path.stem not in ("feret", "unet") and path.parent.name != "landmarks"
+)
 
 
 @pytest.mark.parametrize("path", FLAG_FILES, ids=lambda path: path.stem)

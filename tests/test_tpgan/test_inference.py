@@ -3,6 +3,7 @@ import signal
 
 import numpy as np
 import pytest
+import skimage.data
 import tensorflow as tf
 from support import csv_rows, difference, read_arrays, save_head
 
@@ -69,7 +70,7 @@ def test_pairwise_runs_only_the_generator_of_each_side(heads):
 
 
 def test_python_errors_are_typed(trained, tmp_path):
-    model = tpgan.Frontalizer.load(trained("pix2pix"), detector="mtcnn")
+    model = tpgan.Frontalizer.load(trained("pix2pix"))
     with pytest.raises(tpgan.NoFaceError):
         model.frontalize(np.zeros((64, 64, 3), np.uint8))
     with pytest.raises(tpgan.InputError, match=r"uint8 \[batch, 32, 32, 3\]"):
@@ -95,6 +96,7 @@ def test_the_command_accounts_for_every_photo_and_overwrites_nothing(trained, tm
         "sub/a.png",
     ]
     assert "not an image" in rows[2]["skipped"]
+    assert rows[0]["changed"] == "yes"
     expected = tpgan.Frontalizer.load(trained("pix2pix")).frontalize(
         Head(3).draw(60), Head(3).landmarks(60)
     )
@@ -106,6 +108,23 @@ def test_the_command_accounts_for_every_photo_and_overwrites_nothing(trained, tm
     photos_read = {row["photo"] for row in csv_rows(output / "results-2.csv")}
     assert photos_read == {row["photo"] for row in rows} | {str(output / "a.png")}  # now the user's
     assert (output / "sheet.png").exists()
+
+
+def test_results_say_what_to_trust_and_small_faces_can_be_left_out(tmp_path, capsys):
+    photo = skimage.data.astronaut()[:256]
+    small = np.pad(photo[::2, ::2], [(0, 128), (0, 0), (0, 0)])
+    (tmp_path / "two.png").write_bytes(images.encode_png(np.hstack([photo, small])))
+    frontalize.main([str(tmp_path / "two.png"), f"--output={tmp_path}/out", "--min_size=80"])
+    assert "Faces left out: 1" in capsys.readouterr().out
+    large, little = csv_rows(tmp_path / "out/results.csv")
+    assert (large["changed"], little["output"], little["skipped"]) == (
+        "no",
+        "",
+        "below --min_size=80",
+    )
+    assert int(large["size"]) / int(little["size"]) == pytest.approx(2, abs=0.15)
+    assert float(large["score"]) > 0.99 and abs(int(large["yaw"])) < 12 > abs(int(large["pitch"]))
+    assert [x.name for x in (tmp_path / "out").glob("*.png")] == ["two.png"]
 
 
 def test_every_face_of_a_group_is_written(trained, shared, tmp_path):

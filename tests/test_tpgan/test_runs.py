@@ -42,7 +42,11 @@ def saved_steps(run_dir):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_resume_is_exact(heads, tmp_path, method):
-    own = {"pix2pix": {"norm": "batch"}, "warp": {"morph": 1, "restage": 1}, "tpgan": {"width": 2}}
+    own = {
+        "pix2pix": {"norm": "batch"},
+        "warp": {"morph": 1, "restage": 1},
+        "tpgan": {"width": 2, "local_pathway": False},
+    }
     options = {"augment": True, "average_decay": 0.9, "batch_size": 3, **own.get(method, {})}
     fit(tiny(method, heads, tmp_path / "whole", steps=4, checkpoint_every=2, **options))
     shutil.copytree(tmp_path / "whole", tmp_path / "halves")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from data_pipeline import parallel
 from data_pipeline.reading import images
 from data_pipeline.reading.landmark_files import LandmarkFiles
 from data_pipeline.records.dataset import Dataset
@@ -45,11 +46,9 @@ def training_step(work: Path, baseline: str, options: dict[str, Any]) -> Seconds
     if baseline:
         optimizer.OPTIMIZERS["adam"] = plain.KerasAdam
     elif config.width <= method.narrow_width:
-        hardware.halve_threads()
-    dataset, devices = (
-        Dataset(work / f"data{config.image_size}"),
-        Devices(config, config.batch_size),
-    )
+        hardware.share_cores()
+    dataset = Dataset(work / f"data{config.image_size}")
+    devices = Devices(config, config.batch_size)
     loader, samples = Loader(dataset, config.image_size), state.choose_samples(method, dataset)
     batches = devices.batches(loader, samples, config, 0)
     step = devices.compile(state.build_trainer(method, len(dataset.people("train")), devices))
@@ -102,13 +101,13 @@ def photo_to_frontal(work: Path) -> Seconds:
 
 
 def folder(work: Path) -> Seconds:
-    model, photos = (
-        Frontalizer.load(),
-        dict.fromkeys(images.walk(work / "folder"), work / "frontal"),
-    )
+    hardware.share_cores(parallel.cores())
+    model = Frontalizer.load()
+    photos = dict.fromkeys(images.walk(work / "folder"), work / "frontal")
 
     def frontalize() -> None:
-        collection.frontalize_all(model, photos, work / "frontal", Outputs(True), LandmarkFiles())
+        options = Outputs(True), LandmarkFiles(), collection.CollectionOptions()
+        collection.frontalize_all(model, photos, work / "frontal", *options)
 
     return {"": _median(frontalize) / len(photos)}
 

@@ -63,10 +63,8 @@ class Evaluation:
         }
         header, rows = results.by_probe(evaluator, scored)
         page = report.as_html(summary, evaluator).encode(errors="backslashreplace")
-        outputs, contents = (
-            Outputs(options.overwrite),
-            (files.encode_json(summary), page, files.encode_csv([header, *rows])),
-        )
+        outputs = Outputs(options.overwrite)
+        contents = (files.encode_json(summary), page, files.encode_csv([header, *rows]))
         for path, content in zip(self.paths, contents, strict=True):
             outputs.write(path, content)
         return summary

@@ -21,10 +21,8 @@ _PEOPLE, _PER_PERSON = 20, 50
 
 class FeatureSpace:
     def __init__(self, evaluator: Evaluator, recognizer: Recognizer) -> None:
-        people, shuffle = (
-            evaluator.dataset.photos["person"][evaluator.probes],
-            np.random.default_rng(0).permutation,
-        )
+        people = evaluator.dataset.photos["person"][evaluator.probes]
+        shuffle = np.random.default_rng(0).permutation
         chosen = [
             shuffle(evaluator.probes[people == x])[:_PER_PERSON]
             for x in np.unique(people)[:_PEOPLE]

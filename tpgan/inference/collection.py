@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from data_pipeline.errors import InputError, NoFaceError, PhotoError
 from data_pipeline.faces import sheets
+from data_pipeline.options import Options, option
 from data_pipeline.parallel import ordered_map
 from data_pipeline.reading import images
 from data_pipeline.reading.landmark_files import LandmarkFiles
@@ -22,13 +23,32 @@ from tpgan.inference.faces import Face, align_faces
 if TYPE_CHECKING:
     from tpgan.inference.frontalizer import Frontalizer
 
+Result = list[tuple[Face, np.ndarray | None]] | PhotoError
 SHEET_FACES = 200
-_COLUMNS = ("photo", "face", "output", "left", "top", "width", "height", "skipped")
+_COLUMNS = (
+    *("photo", "face", "output", "left", "top", "width", "height", "skipped"),
+    *("size", "score", "yaw", "pitch", "changed"),
+)
+_UNCHANGED = 2  # levels
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CollectionOptions(Options):
+    sheet: bool = option(False, f"Also draw the first {SHEET_FACES} faces before and after.")
+    largest_only: bool = option(False, "Take only the main face of each photo.")
+    min_size: int = option(0, "Leave out faces that are fewer pixels high.")
+    min_score: float = option(0.0, "Leave out faces with a lower score.", within=(0, 1))
+
+    def reason_to_leave_out(self, face: Face) -> str:
+        if face.size < self.min_size:
+            return f"below --min_size={self.min_size}"
+        return f"below --min_score={self.min_score}" * (face.score < self.min_score)
 
 
 @dataclasses.dataclass
 class Outcome:
     written: int = 0
+    left_out: int = 0
     skipped: list[PhotoError] = dataclasses.field(default_factory=list)
     reports: list[Path] = dataclasses.field(default_factory=list)
     stopped: bool = False
@@ -60,39 +80,48 @@ def frontalize_all(
     folder: Path,
     outputs: Outputs,
     landmarks: LandmarkFiles,
-    largest_only: bool = False,
-    sheet: bool = False,
+    options: CollectionOptions,
 ) -> Outcome:
-    def work(photo: Path) -> list[tuple[Face, np.ndarray]] | PhotoError:
+    def work(photo: Path) -> Result:
         try:
             faces = align_faces(
                 photo,
                 model.image_size,
                 landmarks=landmarks.source(photo),
                 detector=model.detector,
-                largest_only=largest_only,
+                largest_only=options.largest_only,
             )
         except PhotoError as error:
             return PhotoError(photo, error.reason)
-        frontals = (model.gan.predict(x.aligned[None], x.aligned_landmarks[None])[0] for x in faces)
-        return list(zip(faces, frontals, strict=True)) or NoFaceError(photo)
+        return [(face, frontal_of(face)) for face in faces] or NoFaceError(photo)
+
+    def frontal_of(face: Face) -> np.ndarray | None:
+        if options.reason_to_leave_out(face):
+            return None
+        return model.gan.predict(face.aligned[None], face.aligned_landmarks[None])[0]
 
     outcome, tiles = Outcome(), list[np.ndarray]()
 
-    def save(photo: Path, result: list[tuple[Face, np.ndarray]] | PhotoError) -> Iterator[tuple]:
+    def save(photo: Path, result: Result) -> Iterator[dict[str, object]]:
         """Writes one photo's faces, and gives their rows."""
         if isinstance(result, PhotoError):
             outcome.skipped.append(result)
-            yield str(photo), *[""] * (len(_COLUMNS) - 2), result.reason
+            yield {"photo": str(photo), "skipped": result.reason}
             return
         for number, (face, frontal) in enumerate(result, 1):
+            row = {"photo": str(photo), "face": number} | _measures(face)
+            if frontal is None:
+                outcome.left_out += 1
+                yield row | {"skipped": options.reason_to_leave_out(face)}
+                continue
             ending = f"_face{number}" if number > 1 else ""
             path = outputs.free_name(photos[photo] / f"{images.stem(photo)}{ending}.png")
             outputs.write(path, images.encode_png(frontal))
             outcome.written += 1
-            if sheet and outcome.written <= SHEET_FACES:
+            if options.sheet and outcome.written <= SHEET_FACES:
                 tiles.append(np.hstack([face.aligned, frontal]))
-            yield str(photo), number, str(path), *map(round, face.box), ""
+            changed = abs(frontal.astype(int) - face.aligned).max() > _UNCHANGED
+            yield row | {"output": str(path), "changed": "yes" if changed else "no"}
 
     outcome.reports.append(outputs.free_name(folder / "results.csv"))
     with signals.stop_requests() as stop, outputs.open(outcome.reports[0]) as table:
@@ -102,7 +131,7 @@ def frontalize_all(
         )
         for photo, result in zip(photos, results, strict=True):
             for row in save(photo, result):
-                table.write(files.encode_csv([row], first=False))
+                table.write(files.encode_csv([[row.get(x, "") for x in _COLUMNS]], first=False))
                 table.flush()  # so that even a kill leaves a row for each face
             if stop.is_set():
                 outcome.stopped = True
@@ -111,3 +140,9 @@ def frontalize_all(
         picture = images.encode_png(sheets.grid(tiles, min(len(tiles), 4), 8))
         outcome.reports.append(outputs.write(outputs.free_name(folder / "sheet.png"), picture))
     return outcome
+
+
+def _measures(face: Face) -> dict[str, object]:
+    names = "left", "top", "width", "height", "size", "yaw", "pitch"
+    values = map(round, (*face.box, face.size, face.yaw, face.pitch))
+    return {**dict(zip(names, values, strict=True)), "score": round(face.score, 3)}

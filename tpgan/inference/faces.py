@@ -19,6 +19,10 @@ class Face:
     landmarks: np.ndarray  # [5, 2] in the photo
     aligned: np.ndarray  # RGB uint8
     aligned_landmarks: np.ndarray
+    score: float  # from 0 to 1: how sure the detector is that this is a human face
+    yaw: float  # degrees, positive with the nose to the right
+    pitch: float  # degrees, positive when it looks up
+    size: float  # from the forehead to the chin, in the photo's pixels
 
 
 def align_faces(
@@ -29,23 +33,26 @@ def align_faces(
     detector: str = "auto",
     largest_only: bool = False,
 ) -> list[Face]:
-    """The faces in a photo, largest first.
+    """The faces in a photo, the most prominent first.
 
     `landmarks`, five points or a .5pt or .pts file, are used in place of detected ones.
     """
     image = images.read_image(photo)
+    finder = load_detector(detector)
     if landmarks is None:
-        found = [(x.box, x.landmarks) for x in load_detector(detector).detect(image, largest_only)]
+        found = finder.detect(image, largest_only)
     else:
-        points = landmark_files.load(
-            landmarks, images.name_of(photo), image, load_detector(detector)
+        points = landmark_files.load(landmarks, images.name_of(photo), image, finder)
+        found = [dataclasses.replace(finder.measure(image, points), landmarks=points, logit=np.inf)]
+    return [
+        Face(
+            x.box,
+            x.landmarks,
+            *alignment.align(image, x.landmarks, size),
+            x.score,
+            x.yaw,
+            x.pitch,
+            x.size,
         )
-        found = [(_box_around(points), points)]
-    return [Face(box, points, *alignment.align(image, points, size)) for box, points in found]
-
-
-def _box_around(landmarks: np.ndarray) -> tuple[float, float, float, float]:
-    """A typical face's box, measured in eye-to-mouth distances."""
-    extent = np.linalg.norm(alignment.face_axis(landmarks)) * np.array([2, 2.7])
-    left, top, width, height = map(float, (*landmarks.mean(0) - extent * [0.5, 0.55], *extent))
-    return left, top, width, height
+        for x in found
+    ]

@@ -1,4 +1,4 @@
-"""Savchenko's MobileNet, trained on VGGFace2. It shares nothing with dlib, so it can judge."""
+"""Savchenko's MobileNet, trained on VGGFace2. No model trains against it."""
 
 from pathlib import Path
 

@@ -56,10 +56,8 @@ class Adam:
 
     def minimize(self, loss: tf.Tensor, decay: tf.Tensor, tape: tf.GradientTape | None) -> None:
         """One update, at `decay` times the rate. Only eager execution needs a `tape`."""
-        replicas, scale = (
-            tf.distribute.get_strategy().num_replicas_in_sync,
-            self.state.get("loss_scale/scale"),
-        )
+        replicas = tf.distribute.get_strategy().num_replicas_in_sync
+        scale = self.state.get("loss_scale/scale")
         gradients = self._gradients(loss, (1.0 if scale is None else scale) / replicas, tape)
         if replicas > 1:
             gradients = tf.distribute.get_replica_context().all_reduce("SUM", gradients)

@@ -44,20 +44,16 @@ class RecognitionValidation:
             raise InputError("--validation_dir is for methods that frontalize; remove it.")
         dataset, size = Dataset(folder), method.config.image_size
         dataset.require_size(size)
-        gallery, probes = (
-            dataset.gallery("validation"),
-            _some(dataset.probes("validation"), _MAX_PROBES),
-        )
+        gallery = dataset.gallery("validation")
+        probes = _some(dataset.probes("validation"), _MAX_PROBES)
         if len(gallery) < metrics.MIN_GALLERY or not len(probes):
             raise InputError(f"--validation_dir: {folder} needs two validation people or more.")
         if known := dataset.known_to(seen, "validation"):
             raise InputError(f"--validation_dir: this run trains on {known[0]}; name other data.")
         loader, people = Loader(dataset, size), dataset.photos["person"]
-        self._method, self._probes, frontals = (
-            method,
-            loader.all(probes),
-            loader.all(gallery).images,
-        )
+        self._method = method
+        self._probes = loader.all(probes)
+        frontals = loader.all(gallery).images
         self._people, self._gallery_people = people[probes], people[gallery]
         self._frontals = frontals[np.searchsorted(self._gallery_people, self._people)]
         self._embedders = {

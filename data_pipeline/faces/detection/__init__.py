@@ -1,26 +1,27 @@
-"""Face detectors behind one interface."""
+"""Finds faces, and each one's landmarks and pose. Nothing here is downloaded."""
+
+from __future__ import annotations
 
 import functools
-import logging
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from data_pipeline.errors import InputError
-from data_pipeline.faces.detection.base import Detector
-from data_pipeline.faces.detection.mtcnn import Mtcnn
-from data_pipeline.faces.detection.yunet import YuNet
 
-DETECTORS = ("auto", "yunet", "mtcnn")
+if TYPE_CHECKING:
+    from data_pipeline.faces.detection.detector import Detector
+
+BUNDLED_DETECTOR = "auto"
+DETECTOR_HELP = "auto is the bundled one; or a file that tpgan.train_landmarks wrote."
 
 
 @functools.cache
-def load_detector(name: str = "auto") -> Detector:
-    if name not in DETECTORS:
-        raise InputError(f"Unknown detector {name!r}; choose from {', '.join(DETECTORS)}.")
-    if name == "mtcnn":
-        return Mtcnn()
-    try:
-        return YuNet()
-    except InputError as error:
-        if name == "yunet":
-            raise
-        logging.getLogger(__name__).warning("Using MTCNN, which is rougher on profiles. %s", error)
-        return Mtcnn()
+def load_detector(name: str = BUNDLED_DETECTOR) -> Detector:
+    bundled = Path(__file__).with_name("landmarks.weights.h5")
+    path = bundled if name == BUNDLED_DETECTOR else Path(os.path.expanduser(name))
+    if not path.is_file():
+        raise InputError(f"--detector={name} is not a file; leave it out to use the bundled one.")
+    from data_pipeline.faces.detection.detector import Detector  # loads TensorFlow
+
+    return Detector(path)

@@ -1,43 +1,59 @@
-"""MTCNN, which installs with its weights and so works offline."""
+"""The first two networks of MTCNN (Zhang et al., 2016), with the `mtcnn` package's weights.
 
+Each takes uint8 pixels, and gives the moves of a box's four edges and then a logit for "face".
+The package's own models are several times slower, mostly in PReLU and softmax.
+"""
+
+import importlib.resources
+from collections.abc import Callable, Iterator
+
+import joblib
 import numpy as np
+import tensorflow as tf
 
-from data_pipeline.faces import alignment
-from data_pipeline.faces.detection.base import CloseUp, Detection, Detector, from_box
-
-_POINTS = ("left_eye", "right_eye", "nose", "mouth_left", "mouth_right")
+CELL, STRIDE, RNET_SIZE = 12, 2, 24  # P-Net finds faces of CELL pixels, at every STRIDE pixels
+Weights = Iterator[np.ndarray]
 
 
-class Mtcnn(Detector):
-    name = "mtcnn"
-    search_sizes = (256, 1024)
-    look_heights = (48, 56, 64, 72, 81, 90)
-    min_score = 0.9
+def load_pnet() -> Callable:
+    def network(x: tf.Tensor, weights: Weights) -> tf.Tensor:
+        x = tf.nn.max_pool2d(_conv(x, weights), 2, 2, "SAME")
+        return _heads(_conv(_conv(x, weights), weights), weights)
 
-    def __init__(self) -> None:
-        import mtcnn
-        import tensorflow as tf
+    return _compiled(network, "pnet", None)
 
-        self._network = mtcnn.MTCNN()
-        images = [tf.TensorSpec((None, None, None, 3))]
-        for stage in self._network.stages:  # the package runs them layer by layer, which is slow
-            stage._model = tf.function(stage.model, input_signature=images, autograph=False)
 
-    def _run(self, image: np.ndarray) -> list[Detection]:
-        return [
-            from_box(
-                np.array(face["box"], float),
-                np.array([face["keypoints"][name] for name in _POINTS], float),
-                face["confidence"],
-            )
-            for face in self._network.detect_faces(np.ascontiguousarray(image))
-        ]
+def load_rnet() -> Callable:
+    def network(x: tf.Tensor, weights: Weights) -> tf.Tensor:
+        x = tf.nn.max_pool2d(_conv(x, weights), 3, 2, "SAME")
+        x = _conv(tf.nn.max_pool2d(_conv(x, weights), 3, 2, "VALID"), weights)
+        dense = next(weights).reshape(3, 3, 64, -1).swapaxes(0, 1)  # stored column by column
+        return _heads(_conv(x, iter([dense, next(weights), next(weights)])), weights)[:, 0, 0]
 
-    def _tilt(self, close_up: CloseUp) -> float:
-        """A slight tilt needs no correction, and on a profile is more often a mistake."""
-        angle = alignment.roll(close_up.face.landmarks)
-        return angle if abs(angle) > np.radians(30) else 0
+    return _compiled(network, "rnet", RNET_SIZE)
 
-    def _trusted(self, looks: list[Detection]) -> list[Detection]:
-        """It often sees a frontal face in a profile's cheek, but never the reverse."""
-        return sorted(looks, key=lambda look: -abs(alignment.estimate_yaw(look.landmarks)))[:3]
+
+def _conv(x: tf.Tensor, weights: Weights) -> tf.Tensor:
+    """With PReLU, on whole rows, which spares a CPU from broadcasting over a few channels."""
+    x = tf.nn.bias_add(tf.nn.conv2d(x, next(weights), 1, "VALID"), next(weights))
+    shape, slopes = tf.shape(x), next(weights).ravel()
+    rows = tf.reshape(x, (-1, shape[2] * len(slopes)))
+    rows += tf.tile(slopes - 1, shape[2:3]) * tf.minimum(rows, 0)
+    return tf.reshape(rows, (shape[0], shape[1], shape[2], len(slopes)))
+
+
+def _heads(x: tf.Tensor, weights: Weights) -> tf.Tensor:
+    box_kernel, box_bias, class_kernel, class_bias = weights
+    kernel = np.concatenate([box_kernel, np.diff(class_kernel)], -1).reshape(1, 1, -1, 5)
+    return tf.nn.bias_add(tf.nn.conv2d(x, kernel, 1, "VALID"), np.r_[box_bias, np.diff(class_bias)])
+
+
+def _compiled(network: Callable, name: str, size: int | None) -> Callable:
+    # The package's own loader would first unpickle a file of that name in the working folder.
+    weights = joblib.load(importlib.resources.files("mtcnn") / f"assets/weights/{name}.lz4")
+
+    def run(images: tf.Tensor) -> tf.Tensor:
+        return network((tf.cast(images, tf.float32) - 127.5) / 128, iter(weights))
+
+    images = tf.TensorSpec((None, size, size, 3), tf.uint8)
+    return tf.function(run, autograph=False).get_concrete_function(images)
