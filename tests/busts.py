@@ -37,6 +37,7 @@ def egg(skin=SKIN):
     return Bust(
         photo=photo,
         matte=(255 * space.outline(space.project(vertices), 400)).astype(np.uint8),
+        known=np.full((400, 400), 255, np.uint8),
         scenery=np.full((128, 128, 3), (40, 160, 60), np.uint8),
         grains=np.full((96, 96, 3), 128, np.uint8),
         vertices=space.project(vertices).astype(np.float32),

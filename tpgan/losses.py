@@ -11,6 +11,11 @@ def l1(a: Tensor, b: Tensor) -> Tensor:
     return tf.reduce_mean(tf.abs(tf.cast(a, tf.float32) - tf.cast(b, tf.float32)))
 
 
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    """0 where nothing has any weight. The weights may be shared between channels."""
+    return tf.reduce_mean(values * weights) / (tf.reduce_mean(weights) + 1e-3)
+
+
 def downsample(images: Tensor, size: int) -> Tensor:
     factor = images.shape[1] // size
     return tf.nn.avg_pool2d(images, factor, factor, "VALID")

@@ -7,6 +7,7 @@ blend of details is a blur. A band is the same part of the face in every view.
 import cv2
 import numpy as np
 
+from data_pipeline.faces import alignment
 from data_pipeline.faces.geometry import Faces, pixel_grid
 
 _SEAMS = (0.1, 0.42, 0.6, 0.83)  # between hair, eyes, nose, mouth and chin, as shares of the height
@@ -15,7 +16,7 @@ _MISMATCH = 48  # levels; two views that differ by more would not make a face
 
 
 def morph(
-    ours: list[Faces], theirs: list[Faces], random: np.random.Generator
+    ours: list[Faces], theirs: list[Faces], random: np.random.Generator, face_only: bool = False
 ) -> tuple[list[Faces], float]:
     """Each uint8 view of one person, mixed in the same way with that view of another.
 
@@ -28,11 +29,12 @@ def morph(
     detail = np.interp(heights, edges, owners).astype(np.float32)
     # Below zero they exaggerate, so that new people are no more average than real ones.
     shape, colour = random.uniform((-0.3, -0.2), 0.6).tolist()
+    colour *= not face_only  # or the face would not match its neck
     mixed, window = [], (size // 8 | 1,) * 2
     for a, b in zip(ours, theirs, strict=True):
-        flow = _flow(a, b)
-        first = _sample(a.images, -shape * flow).astype(np.float32)
-        difference = _sample(b.images, (1 - shape) * flow) - first
+        flow, reach = _flow(a, b), _face_mask(a) if face_only else np.float32(1)
+        first = _sample(a.images, -shape * reach * flow).astype(np.float32)
+        difference = reach * (_sample(b.images, (1 - shape * reach) * flow) - first)
         if difference[::2, ::2, 1].std() > _MISMATCH:
             return ours, 0.0
         tint = cv2.blur(cv2.blur(difference, window), window)
@@ -40,6 +42,26 @@ def morph(
         landmarks = a.landmarks + shape * (b.landmarks - a.landmarks)
         mixed.append(Faces(image.astype(np.uint8), landmarks))
     return mixed, (max(shape, 0) + max(colour, 0) + float(detail.mean())) / 3
+
+
+def morph_within_heads(
+    ours: list[Faces], theirs: list[Faces], random: np.random.Generator
+) -> list[Faces]:
+    """The same for RGBA heads. They keep their hair, since a blend of two would be a haze."""
+    window, corner = alignment.face_window(), np.float32(alignment.FACE_CORNER)
+    faces, others = ([Faces(x[window], points - corner) for x, points in y] for y in (ours, theirs))
+    heads = []
+    for head, face in zip(ours, morph(faces, others, random, face_only=True)[0], strict=True):
+        heads.append(Faces(head.images.copy(), face.landmarks + corner))
+        heads[-1].images[window] = face.images
+    return heads
+
+
+def _face_mask(face: Faces) -> np.ndarray:
+    size = len(face.images)
+    mask, hull = np.zeros((size, size), np.float32), cv2.convexHull(face.landmarks.astype(np.int32))
+    cv2.polylines(cv2.fillConvexPoly(mask, hull, 1), [hull], True, 1, size // 3)
+    return cv2.blur(mask, (size // 6 | 1,) * 2)[..., None]
 
 
 def _flow(a: Faces, b: Faces) -> np.ndarray:

@@ -15,6 +15,8 @@ from data_pipeline.errors import InputError
 SIZE = 128  # the size in which the geometry below is given
 EYE_CENTRE = (64.0, 40.0)
 EYES_TO_MOUTH = 48.0
+# The whole head at the same scale, and the (x, y) at which the aligned face lies in it.
+HEAD_SIZE, FACE_CORNER = 224, (48, 64)
 # The mean frontal face of the TP-GAN authors.
 TEMPLATE = np.array([[42.58, 40], [85.42, 40], [63.12, 63.75], [46.59, 87.86], [81.59, 88.11]])
 MIRRORED_ORDER = (1, 0, 2, 4, 3)
@@ -100,6 +102,19 @@ def alignment_matrix(landmarks: np.ndarray, size: int = SIZE) -> np.ndarray:
     height = face_axis(landmarks) @ [-np.sin(angle), np.cos(angle)]
     eye_centre = rescale_landmarks(np.array(EYE_CENTRE), zoom)
     return similarity(angle, zoom * EYES_TO_MOUTH / height, landmarks[:2].mean(0), eye_centre)
+
+
+def head_matrix(landmarks: np.ndarray, size: int = HEAD_SIZE) -> np.ndarray:
+    """A wider framing, with the hair and the neck."""
+    matrix, zoom = alignment_matrix(landmarks), size / HEAD_SIZE
+    shift = rescale_landmarks(matrix[:, 2] + FACE_CORNER, zoom)
+    return np.column_stack([matrix[:, :2] * zoom, shift])
+
+
+def face_window(reduction: int = 1) -> tuple[slice, slice]:
+    """The rows and columns of the aligned face, in a head or in a map that is smaller than one."""
+    columns, rows = (slice(x // reduction, (x + SIZE) // reduction) for x in FACE_CORNER)
+    return rows, columns
 
 
 def rescale_landmarks(landmarks: np.ndarray, zoom: float | np.ndarray) -> np.ndarray:

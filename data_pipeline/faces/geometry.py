@@ -33,7 +33,7 @@ PATCHES = {
 }
 
 
-@functools.cache
+@functools.lru_cache(16)
 def pixel_grid(size: int) -> np.ndarray:
     """Each pixel's own (x, y), as [size, size, 2]."""
     return np.stack(np.meshgrid(*[np.arange(size, dtype=np.float32)] * 2), -1)

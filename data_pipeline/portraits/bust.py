@@ -30,6 +30,7 @@ class Paint(NamedTuple):
 class Bust:
     photo: np.ndarray  # the canvas, in RGB
     matte: np.ndarray  # uint8, as large as the photo
+    known: np.ndarray  # uint8: where the photo has pixels, and the matte is sure of them
     scenery: np.ndarray  # a small copy of the photo, with the person painted out
     grains: np.ndarray  # uint8 tiles of fine detail around 128, for skin, beard and hair
     vertices: np.ndarray  # [N, 3]: a place on the canvas, and a depth
@@ -43,6 +44,7 @@ class Bust:
             "photo": cv2.imencode(".jpg", self.photo[..., ::-1], _JPEG)[1],
             "scenery": cv2.imencode(".jpg", self.scenery[..., ::-1], _JPEG)[1],
             "matte": cv2.imencode(".png", self.matte)[1],
+            "known": cv2.imencode(".png", self.known)[1],
             "vertices": np.round(self.vertices * _STEPS).astype(np.int16),
             "triangles": _deflate(np.diff(self.triangles, axis=0, prepend=np.uint16(0))),
             "paint": _deflate(self.paint),
@@ -54,7 +56,8 @@ class Bust:
         arrays = safetensors.numpy.load(stored)
         for name in ("photo", "scenery"):
             arrays[name] = cv2.imdecode(arrays[name], cv2.IMREAD_COLOR_RGB)
-        arrays["matte"] = cv2.imdecode(arrays["matte"], cv2.IMREAD_GRAYSCALE)
+        for name in ("matte", "known"):
+            arrays[name] = cv2.imdecode(arrays[name], cv2.IMREAD_GRAYSCALE)
         arrays["vertices"] = arrays["vertices"] / np.float32(_STEPS)
         steps = np.frombuffer(zlib.decompress(arrays["triangles"].data), np.uint16).reshape(-1, 3)
         arrays["triangles"] = steps.cumsum(0, np.uint16)

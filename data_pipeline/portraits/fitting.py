@@ -80,7 +80,7 @@ class Fitter:
 
     def _matte(self, canvas: np.ndarray, shown: np.ndarray) -> np.ndarray:
         """The one person in the middle. Hair that the photo cuts off ends just past its edge."""
-        matte = space.smoothstep(self._networks.matte(canvas), 0.25, 0.75)
+        matte = self._networks.matte(canvas)
         middle = len(matte) // 2
         matte[:middle] *= space.blur(space.shrink(shown, -1.2), 0.3)[:middle]
         _, pieces = cv2.connectedComponents((matte > 0.1).astype(np.uint8))
@@ -107,6 +107,7 @@ class Fitter:
         return Bust(
             photo=canvas,
             matte=_bytes(cv2.resize(matte, canvas.shape[:2])),
+            known=_bytes(cv2.resize(mediapipe.sure(matte) * shown, canvas.shape[:2])),
             scenery=_bytes(scenery),
             grains=grains,
             vertices=whole.vertices.astype(np.float32),

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from data_pipeline.faces import alignment
+from data_pipeline.portraits import space
 from data_pipeline.storage.downloads import Weights
 
 _ADDRESS = "https://storage.googleapis.com/mediapipe-assets/tasks/testdata/vision"
@@ -69,7 +70,17 @@ class MediaPipe:
         return np.hstack([points, -depths / scale]), logit.item()
 
     def matte(self, image: np.ndarray) -> np.ndarray:
-        """For each pixel, the probability that it shows a person."""
+        """From 0 to 1: how much each pixel is of a person. It is the mean of two readings."""
         small = cv2.resize(image, (_MATTE_SIZE,) * 2, interpolation=cv2.INTER_AREA)
-        (matte,) = self._run(SEGMENTATION, small)
-        return cv2.resize(matte.reshape(_MATTE_SIZE, _MATTE_SIZE), image.shape[1::-1])
+        plain, mirrored = (
+            space.smoothstep(self._run(SEGMENTATION, x)[0].reshape(small.shape[:2]), 0.25, 0.75)
+            for x in (small, cv2.flip(small, 1))
+        )
+        return cv2.resize((plain + mirrored[:, ::-1]) / 2, image.shape[1::-1])
+
+
+def sure(matte: np.ndarray) -> np.ndarray:
+    """0 around any patch that a matte leaves half transparent, which is mostly background."""
+    doubtful = (abs(matte - 0.5) < 0.42).astype(np.uint8)
+    patches = cv2.erode(doubtful, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7)))
+    return 1 - cv2.dilate(patches, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (17, 17)))

@@ -52,8 +52,15 @@ def glasses(photo: np.ndarray, points: np.ndarray) -> list[Part]:
     rows = np.median(bridge, 1)
     colour = rows[np.linalg.norm(rows - np.median(rows, 0), axis=1).argmax()]
     half_height = np.interp(bar, [0.25, 1.3], [0.12, 0.38])  # a bold frame has thick arms
-    arms = []
-    for side, eye, temple in ((-1, points[36], points[0]), (1, points[45], points[16])):
+    return arms(points[[36, 45]], points[[0, 16]], half_height, 0.7 * colour)
+
+
+def arms(
+    corners: np.ndarray, temples: np.ndarray, half_height: float, colour: np.ndarray
+) -> list[Part]:
+    """Those of glasses, from beside the eyes' outer corners to behind the temples."""
+    sheets = []
+    for side, eye, temple in zip((-1, 1), corners, temples, strict=True):
         rim = [eye[0] + 1.2 * side, eye[1] + 0.6, eye[2] - 0.4]
         hinge = [temple[0] - 0.3 * side, eye[1] + 0.6, eye[2] - 0.3]
         path = np.array(
@@ -61,8 +68,8 @@ def glasses(photo: np.ndarray, points: np.ndarray) -> list[Part]:
         )
         lift = np.outer([1, 1.1, 0.8, 0.6], [0, half_height, 0])
         rows = np.array([path + lift, path + [0.1 * side, 0, 0.05], path - lift])
-        arms.append(_sheet(rows[:, ::side], 0.7 * colour, seen=0))
-    return arms
+        sheets.append(_sheet(rows[:, ::side], colour, seen=0))
+    return sheets
 
 
 def _strip(photo: np.ndarray, middle: np.ndarray, height: float) -> np.ndarray:

@@ -17,7 +17,14 @@ Framing = Callable[[np.ndarray, int], np.ndarray]
 _MIN_RASTER = 256  # views are drawn at twice their size, or at this, and then reduced
 _NEAREST, _FARTHEST = 70, 400  # the camera's distance
 _MAX_TWIST = 35  # degrees between the head and the shoulders
-_HEAD_ZOOM, _HEAD_EYES = 0.5, (0.5, 0.44)
+
+
+class Surface(NamedTuple):
+    """Where a view shows each vertex, as (x, y) in its pixels and a depth."""
+
+    points: np.ndarray
+    twins: np.ndarray  # the same for each vertex's mirror image on the other side of the head
+    depths: np.ndarray  # of the nearest surface, at a whole multiple of the view's size
 
 
 class View(NamedTuple):
@@ -25,21 +32,12 @@ class View(NamedTuple):
     person: np.ndarray  # from 0 to 1: the matte of the whole bust
     head: np.ndarray  # the same for the head and its hair
     landmarks: np.ndarray
+    surface: Callable[[], Surface] | None = None  # a render's
 
     def over(self, background: np.ndarray) -> np.ndarray:
         """The view in front of an RGB uint8 picture or colour."""
         background = np.ascontiguousarray(np.broadcast_to(background, self.image.shape), np.uint8)
         return cv2.blendLinear(self.image, background, self.person, 1 - self.person)
-
-
-def whole_head(landmarks: np.ndarray, size: int) -> np.ndarray:
-    """A framing with the hair, the neck and the top of the shoulders."""
-    matrix = alignment.alignment_matrix(landmarks, size) * _HEAD_ZOOM
-    # The skull of a turned head lies behind its eyes.
-    behind = 0.14 * np.sin(np.radians(alignment.estimate_yaw(landmarks)))
-    eyes = size * (np.array(_HEAD_EYES) + [behind, 0])
-    matrix[:, 2] += eyes - alignment.transform(landmarks[:2].mean(0), matrix)
-    return matrix
 
 
 def portrait(bust: Bust, size: int = 128, framing: Framing = alignment.alignment_matrix) -> View:
@@ -65,20 +63,34 @@ def render(
     paint = Paint(*bust.paint / np.float32(255))
     upright = _upright(bust, random)
     twist = np.clip(yaw * random.uniform(-0.1, 0.5), -_MAX_TWIST, _MAX_TWIST)
-    turned = upright @ space.rotation(yaw, pitch).T
-    shoulders = upright[:-5] @ space.rotation(yaw - twist, 0.3 * pitch).T
-    turned[:-5] = space.mix(shoulders, turned[:-5], paint.head)
+    distance = 1 / random.uniform(1 / _FARTHEST, 1 / _NEAREST)
+
+    def turn(points: np.ndarray) -> np.ndarray:
+        turned = points @ space.rotation(yaw, pitch).T
+        shoulders = points[:-5] @ space.rotation(yaw - twist, 0.3 * pitch).T
+        turned[:-5] = space.mix(shoulders, turned[:-5], paint.head)
+        return turned
+
+    turned = turn(upright)
     centre = turned[-5:].mean(0) * np.array([1, 1, 0], np.float32)  # the camera looks at the face
-    seen = space.project(turned - centre, 1 / random.uniform(1 / _FARTHEST, 1 / _NEAREST))
-    seen[:, 1] *= -1
-    landmarks = alignment.image_left_first(seen[-5:, :2].astype(float))
+    landmarks = space.project(turned[-5:] - centre, distance)[:, :2] * [1, -1]
+    landmarks = alignment.image_left_first(landmarks.astype(float))
     matrix = framing(landmarks, size)
 
-    table = _surface(bust, paint, upright[:-5], turned[:-5], random)
+    def in_picture(points: np.ndarray, zoom: int = 1) -> np.ndarray:
+        seen = space.project(points[:-5] - centre, distance)
+        pixels = alignment.transform(seen[:, :2], (matrix * [1, -1, 1]).astype(np.float32))
+        seen[:, :2] = alignment.rescale_landmarks(pixels, zoom)
+        return seen
+
+    def surface() -> Surface:
+        twins = turn(upright * np.array([-1, 1, 1], np.float32))
+        return Surface(in_picture(turned), in_picture(twins), depths)
+
+    table = _shading_table(bust, paint, upright[:-5], turned[:-5], random)
     samples = max(2, _MIN_RASTER // size)
-    points = seen[:-5]
-    points[:, :2] = alignment.rescale_landmarks(alignment.transform(points[:, :2], matrix), samples)
-    _, nearest, weights = rasterizer.rasterize(points, bust.triangles, samples * size)
+    points = in_picture(turned, samples)
+    depths, nearest, weights = rasterizer.rasterize(points, bust.triangles, samples * size)
     tiles = np.pad(bust.grains / np.float32(128) - 1, [(0, 1), (0, 1), (0, 0)], "wrap")
     planes = shader.shade(table, bust.triangles, nearest, weights, bust.photo, tiles, samples)
     *colours, cover, head, hair, strands = planes
@@ -88,10 +100,11 @@ def render(
     image = cv2.convertScaleAbs(cv2.merge(colours))
     person = _frayed(cover, hair, strands, np.hypot(*matrix[0, :2]))
     head = person * space.smoothstep(head, 0.6, 0.9)
-    return View(image, person, head, alignment.transform(landmarks, matrix).astype(np.float32))
+    landmarks = alignment.transform(landmarks, matrix).astype(np.float32)
+    return View(image, person, head, landmarks, surface)
 
 
-def _surface(
+def _shading_table(
     bust: Bust, paint: Paint, upright: np.ndarray, turned: np.ndarray, random: Generator
 ) -> np.ndarray:
     """The shader's table of vertices."""

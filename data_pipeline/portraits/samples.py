@@ -13,7 +13,7 @@ from data_pipeline.faces import alignment
 from data_pipeline.faces.geometry import Faces
 from data_pipeline.portraits import poses, scenes, space
 from data_pipeline.portraits.bust import Bust
-from data_pipeline.portraits.rendering import View, portrait, render
+from data_pipeline.portraits.rendering import Framing, View, portrait, render
 
 _TIGHT_CROPS = 0.5  # the share of training views
 _LANDMARK_ERROR = 1.8  # aligned pixels; at its largest, somewhat more than the detector's on CFP
@@ -51,9 +51,10 @@ def fresh_sample(
     background = scenes.draw_background(bust, size, random)
     faces, crops, shown = [], [], []
     for yaw in np.multiply(yaws, -1 if mirrored else 1):
-        view = _detected_view(bust, yaw, pitch, size, random)
-        is_tight = random.random() < _TIGHT_CROPS
-        crops.append(scenes.draw_tight_crop(view, yaw, random) if is_tight else view.person * 0 + 1)
+        view = detected_view(bust, yaw, pitch, size, random)
+        crops.append(np.ones_like(view.person))
+        if random.random() < _TIGHT_CROPS:
+            crops[-1] = scenes.draw_tight_crop(view.landmarks, size, yaw, random)
         shown.append(crops[-1] * (1 - view.person))
         faces.append(Faces(view.over(background), view.landmarks))
     target = portrait(bust, size)
@@ -65,22 +66,29 @@ def fresh_sample(
         image = camera.degrade(faces[number].images, random)
         image = cv2.multiply(image, cv2.merge([crop] * 3), dtype=cv2.CV_8U)
         faces[number] = Faces(image, faces[number].landmarks)
-    if _is_grey(target.image):  # then so are its background and its light
+    if is_grey(target.image):  # then so are its background and its light
         faces = [Faces(cv2.transform(x, np.full((3, 3), 1 / 3)), points) for x, points in faces]
-    return list(map(_mirror, faces)) if mirrored else faces
+    return list(map(mirror, faces)) if mirrored else faces
 
 
-def _detected_view(bust: Bust, yaw: float, pitch: float, size: int, random: Generator) -> View:
+def detected_view(
+    bust: Bust,
+    yaw: float,
+    pitch: float,
+    size: int,
+    random: Generator,
+    framing: Framing = alignment.alignment_matrix,
+) -> View:
     """Framed by a detector's landmarks, which it has in place of the true ones."""
     found = []
 
-    def framing(landmarks: np.ndarray, size: int) -> np.ndarray:
+    def by_detected(landmarks: np.ndarray, size: int) -> np.ndarray:
         detected = as_detected(landmarks, random)
-        matrix = alignment.alignment_matrix(detected, size)
+        matrix = framing(detected, size)
         found.append(alignment.transform(detected, matrix).astype(np.float32))
         return matrix
 
-    return render(bust, yaw, pitch, random, size, framing)._replace(landmarks=found[0])
+    return render(bust, yaw, pitch, random, size, by_detected)._replace(landmarks=found[0])
 
 
 def as_detected(landmarks: np.ndarray, random: Generator) -> np.ndarray:
@@ -92,11 +100,11 @@ def as_detected(landmarks: np.ndarray, random: Generator) -> np.ndarray:
     return alignment.image_left_first(landmarks + spread * errors)
 
 
-def _is_grey(image: np.ndarray) -> bool:
+def is_grey(image: np.ndarray) -> bool:
     return bool(np.ptp(image[::8, ::8], axis=2).mean() < _GREY)
 
 
-def _mirror(face: Faces) -> Faces:
+def mirror(face: Faces) -> Faces:
     landmarks = face.landmarks[list(alignment.MIRRORED_ORDER)]
     landmarks[:, 0] = len(face.images) - 1 - landmarks[:, 0]
     return Faces(cv2.flip(face.images, 1), landmarks)

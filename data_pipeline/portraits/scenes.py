@@ -8,7 +8,6 @@ from data_pipeline.augmentation import backgrounds
 from data_pipeline.augmentation.pixels import to_bytes
 from data_pipeline.faces import alignment
 from data_pipeline.portraits.bust import Bust
-from data_pipeline.portraits.rendering import View
 
 _DRAWN, _CLOTHES = 0.35, 0.2  # shares of the backgrounds; the rest are the portrait's own
 # How far a tight crop's edges lie from the landmarks, at least and at most, in aligned pixels.
@@ -33,16 +32,19 @@ def draw_background(bust: Bust, size: int, random: Generator) -> np.ndarray:
     return cv2.transform(piece, np.diag(gains))
 
 
-def draw_tight_crop(view: View, yaw: float, random: Generator) -> np.ndarray:
+def draw_tight_crop(
+    landmarks: np.ndarray, size: int, yaw: float, random: Generator, looseness: float = 1
+) -> np.ndarray:
     """Where a photo that was cropped close around the face has pixels, from 0 to 1."""
-    size, tilt = len(view.image), random.normal(0, np.radians(13))
+    zoom = np.linalg.norm(alignment.face_axis(landmarks)) / alignment.EYES_TO_MOUTH
+    tilt = random.normal(0, np.radians(13))
     axes = np.array([[np.cos(tilt), np.sin(tilt)], [-np.sin(tilt), np.cos(tilt)]])
     above, below, ahead, behind = (
-        random.uniform(*span) * size / alignment.SIZE for span in (_ABOVE, _BELOW, _AHEAD, _BEHIND)
+        random.uniform(*span) * zoom * looseness for span in (_ABOVE, _BELOW, _AHEAD, _BEHIND)
     )
-    ahead += 0.1 * size * np.cos(np.radians(yaw))  # the far cheek
+    ahead += 13 * zoom * np.cos(np.radians(yaw))  # the far cheek
     before, after = (behind, ahead) if yaw > 0 else (ahead, behind)
-    points = view.landmarks @ axes.T
+    points = landmarks @ axes.T
     (left, top), (right, bottom) = points.min(0) - [before, above], points.max(0) + [after, below]
     corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) @ axes
     inside = np.zeros((size, size), np.uint8)

@@ -55,7 +55,8 @@ class Builder:
     def run(self) -> dict[str, Any]:
         from data_pipeline.records.writer import RecordWriter  # loads TensorFlow
 
-        writer = RecordWriter(self._folder / RECORDS, self._config.image_size, self._rendered)
+        size, heads = self._config.image_size, self._config.heads
+        writer = RecordWriter(self._folder / RECORDS, size, self._rendered, heads)
         for capture in self._captures():
             target = choose_target(capture)
             for crop in sorted(capture, key=lambda crop: crop is not target):
@@ -113,7 +114,7 @@ class Builder:
             from data_pipeline.records.turning import Turner  # loads Numba
 
             return Turner(self._detector, self._config.image_size)
-        return Cropper(self._detector, self._config.image_size)
+        return Cropper(self._detector, self._config.image_size, self._config.heads)
 
     def _first_copy(self, portrait: Crop) -> str | None:
         """The name under which this portrait has already come, if it has."""

@@ -15,6 +15,8 @@ import numpy as np
 from data_pipeline.errors import NoFaceError, PhotoError
 from data_pipeline.faces import alignment
 from data_pipeline.faces.detection.detections import Detection
+from data_pipeline.heads.cutouts import Cutout
+from data_pipeline.portraits.mediapipe import MediaPipe
 from data_pipeline.reading import images, landmark_files
 from data_pipeline.sources.listing import Photo, Target
 
@@ -34,7 +36,7 @@ class Crop:
     seen_yaw: float  # what the photo shows, whatever the label says
     brightness: float
     digest: str  # of the original's pixels: recognises a training photo under another name
-    rendering: Mapping[str, object] = dataclasses.field(default_factory=dict)  # more to store
+    extras: Mapping[str, object] = dataclasses.field(default_factory=dict)  # more to store
 
     @property
     def yaw(self) -> float:
@@ -42,7 +44,8 @@ class Crop:
 
 
 class Cropper:
-    def __init__(self, detector: Detector | None, size: int) -> None:
+    def __init__(self, detector: Detector | None, size: int, heads: bool = False) -> None:
+        self._matting = MediaPipe() if heads else None
         self._detector, self._size = detector, size
         self._burst_face = functools.lru_cache(maxsize=256)(self._detect_burst)
 
@@ -57,6 +60,9 @@ class Cropper:
             points = alignment.rescale_landmarks(landmarks, self._size / len(image))
         else:
             face, points = alignment.align(image, landmarks, self._size)
+        extras = {}
+        if self._matting:
+            extras["head"] = Cutout.of_photo(image, landmarks, self._matting).to_bytes()
         crop = Crop(
             photo,
             images.encode_png(face),
@@ -64,6 +70,7 @@ class Cropper:
             seen_yaw,
             float(face.mean()),
             digest_of(image),
+            extras,
         )
         return [crop]
 

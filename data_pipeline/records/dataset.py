@@ -67,6 +67,15 @@ class Dataset:
                 f"prepare them with --image_size={size}."
             )
 
+    def require_heads(self) -> None:
+        for folder, description in zip(self.folders, self.descriptions, strict=True):
+            origin = description["origin"]
+            if origin["source"] != RENDERED and not origin.get("heads"):
+                raise InputError(
+                    f"--data_dir: {folder} holds aligned faces only, and this method trains on "
+                    "whole heads; rebuild it with tpgan.prepare --heads --overwrite."
+                )
+
     def rows(self, split: str) -> np.ndarray:
         return np.flatnonzero(in_split(self.photos, split))
 

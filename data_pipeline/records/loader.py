@@ -60,16 +60,20 @@ class Loader:
         rows = tf.data.Dataset.from_tensor_slices(rows[self._dataset.is_rendered[rows]])
         return rows.map(lambda row: self._record(row, bust=_BYTES)["bust"]).as_numpy_iterator()
 
-    def _varied(
-        self, faces: dict[str, Faces], samples: Samples, number: tf.Tensor, seed: tf.Tensor
-    ) -> Batch:
-        """Morphs and randomizes a sample, in OpenCV. Adds the partner's label and share of it."""
+    def _partner(self, samples: Samples, number: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        """The number of another sample of the same pose."""
         poses = self._poses[samples.first_rows]
         by_pose = np.argsort(poses, stable=True)
         ends = [np.searchsorted(poses[by_pose], poses, side) for side in ("left", "right")]
         start, end = (tf.gather(x, number) for x in ends)
-        place = tf.random.stateless_uniform([], seed, start, end, tf.int64)
-        partner = [self._read(tf.gather(samples.roles[role][by_pose], place)) for role in faces]
+        return tf.gather(by_pose, tf.random.stateless_uniform([], seed, start, end, tf.int64))
+
+    def _varied(
+        self, faces: dict[str, Faces], samples: Samples, number: tf.Tensor, seed: tf.Tensor
+    ) -> Batch:
+        """Morphs and randomizes a sample, in OpenCV. Adds the partner's label and share of it."""
+        other = self._partner(samples, number, seed)
+        partner = [self._read(tf.gather(samples.roles[role], other)) for role in faces]
 
         def vary(seed: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
             random, views = np.random.default_rng(seed), list(map(Faces, arrays[::2], arrays[1::2]))
@@ -87,7 +91,7 @@ class Loader:
         share, *after = tf.numpy_function(vary, arguments, dtypes, stateful=False)
         after = [tf.ensure_shape(x, like.shape) for x, like in zip(after, before, strict=True)]
         mix = {
-            "label": tf.gather(samples.labels[by_pose], place),
+            "label": tf.gather(samples.labels, other),
             "share": tf.ensure_shape(share, ()),
         }
         return dict(zip(faces, map(Faces, after[::2], after[1::2]), strict=True)) | {"partner": mix}
@@ -118,8 +122,34 @@ class Loader:
             faces["frontal"] = self._read(rows["frontal"])
         return {role: faces[role] for role in rows}
 
+    def _head_pair(self, samples: Samples, number: tf.Tensor, seed: tf.Tensor) -> Batch:
+        """The fields of a `HeadPair`."""
+        from data_pipeline.heads import pairs  # loads Numba
+
+        numbers = number, self._partner(samples, number, seed)
+        rows = [tf.gather(x, n) for n in numbers for x in samples.roles.values()]
+        yaw = tf.gather(self._dataset.photos["yaw"], rows[0])
+        # A portrait's target has a bust, and any other photo has a head.
+        stored = tf.cond(
+            tf.gather(self._dataset.is_rendered, rows[0]),
+            lambda: self._record(rows[1], bust=_BYTES)["bust"][None],
+            lambda: tf.stack([self._record(row, head=_BYTES)["head"] for row in rows]),
+        )
+
+        def draw(seed: np.ndarray, yaw: float, stored: np.ndarray) -> list[np.ndarray]:
+            return tf.nest.flatten(pairs.draw(stored, yaw, samples, np.random.default_rng(seed)))
+
+        specs = tf.nest.flatten(pairs.SPECS)
+        arrays = tf.numpy_function(
+            draw, [seed, yaw, stored], [x.dtype for x in specs], stateful=False
+        )
+        shaped = [tf.ensure_shape(x, spec.shape) for x, spec in zip(arrays, specs, strict=True)]
+        return tf.nest.pack_sequence_as(pairs.SPECS, shaped)._asdict()
+
     def _sample(self, samples: Samples, pick: dict[str, tf.Tensor], seed: tf.Tensor) -> Batch:
         """`pick` has the sample's number for each role."""
+        if samples.heads:
+            return self._head_pair(samples, pick["side"], seed)
         rows = {role: tf.gather(x, pick[role]) for role, x in samples.roles.items()}
         first, is_varied = next(iter(rows)), bool(samples.morph or samples.restage)
         label = tf.gather(samples.labels, pick[first])

@@ -15,7 +15,7 @@ from data_pipeline.faces.detection import BUNDLED_DETECTOR
 from data_pipeline.records import fingerprints, store
 from data_pipeline.records.builder import Builder
 from data_pipeline.records.dataset import Dataset
-from data_pipeline.sources.listing import Listing, SourceConfig
+from data_pipeline.sources.listing import RENDERED, Listing, SourceConfig
 from data_pipeline.storage import files
 
 
@@ -95,6 +95,9 @@ def _require_same_options(now: dict[str, Any], description: dict[str, Any], data
     before = description["origin"]
     if now.get("detector") == BUNDLED_DETECTOR:  # no choice was made, so any detector's faces do
         now = now | {"detector": ""}
+    if now.get("heads") and not before.get("heads") and now["source"] != RENDERED:
+        raise _stale(data_dir, "--noheads")
+    now = now | {"heads": ""}  # data with heads serves every method
     if changed := [x for x in now if x != "files" and now[x] not in ("", before.get(x, now[x]))]:
         raise _stale(data_dir, " and ".join(f"--{name}={before[name]}" for name in changed))
 

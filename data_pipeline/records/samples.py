@@ -15,6 +15,7 @@ class Samples:
     unpaired: bool = False  # each role is shuffled on its own
     morph: float = 0  # the share of samples that are mixed with another of the same pose
     restage: float = 0  # the share that get other light, backgrounds and faults
+    heads: bool = False  # whole heads, as `heads.pairs.HeadPair`, in place of aligned faces
     yaw_range: tuple[float, float] = (0, np.inf)  # for views that are rendered afresh
 
     def __len__(self) -> int:

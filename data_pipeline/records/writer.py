@@ -14,7 +14,7 @@ _PER_SHARD, _PER_WRITE = 4096, 256
 
 
 class RecordWriter:
-    def __init__(self, folder: Path, size: int, rendered: bool) -> None:
+    def __init__(self, folder: Path, size: int, rendered: bool, heads: bool = False) -> None:
         features = {
             "image": tfds.features.Image(shape=(size, size, 3), encoding_format="png"),
             "landmarks": tfds.features.Tensor(shape=(5, 2), dtype=np.float32),
@@ -28,6 +28,8 @@ class RecordWriter:
                 "head_mask": tfds.features.Image(shape=(size, size, 1), encoding_format="png"),
                 "bust": tfds.features.Tensor(shape=(), dtype=np.str_),  # in a target's record
             }
+        elif heads:
+            features["head"] = tfds.features.Tensor(shape=(), dtype=np.str_)
         folder.mkdir(parents=True)
         identity = tfds.core.DatasetIdentity("faces", tfds.core.Version("1.0.0"), folder, __name__)
         info = tfds.core.DatasetInfo(
@@ -50,7 +52,7 @@ class RecordWriter:
                 "landmarks": crop.landmarks,
                 "yaw": crop.yaw,
                 "is_target": is_target,
-                **crop.rendering,
+                **crop.extras,
                 **{name: text.encode(errors="backslashreplace") for name, text in labels.items()},
             }
         )

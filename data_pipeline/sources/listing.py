@@ -45,6 +45,7 @@ class SourceConfig(Options):
     detector: str = option(BUNDLED_DETECTOR, DETECTOR_HELP)
     landmarks: str = option("", "A folder of .5pt or .pts files, or a CelebA list, to use instead.")
     gallery_illumination: int = option(6, "The light of Multi-PIE's gallery.", within=(0, 19))
+    heads: bool = option(False, "Also keep whole heads, for --method=head. Portraits always do.")
     people: int = option(120, "How many synthetic heads to draw.", within=(1, 100_000))
 
 

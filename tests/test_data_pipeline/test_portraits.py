@@ -15,7 +15,7 @@ from data_pipeline.faces.detection import load_detector
 from data_pipeline.portraits import painting, parts, rasterizer, shadows, space
 from data_pipeline.portraits.bust import Bust
 from data_pipeline.portraits.fitting import Fitter, sole_face
-from data_pipeline.portraits.rendering import portrait, render, whole_head
+from data_pipeline.portraits.rendering import portrait, render
 from data_pipeline.reading.images import read_image
 
 GREY = np.array([200, 200, 200])
@@ -68,7 +68,7 @@ def test_rotations_agree_with_scipy(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_the_landmarks_lie_on_their_features(seed):
     random = seeded(seed)
-    size, framing = [(128, alignment.alignment_matrix), (300, whole_head)][seed % 2]
+    size, framing = [(128, alignment.alignment_matrix), (300, alignment.head_matrix)][seed % 2]
     view = render(busts.egg(), *random.uniform([-45, -30], [45, 30]), random, size, framing)
     dots, count = ndimage.label(view.image[..., 2] > 1.5 * view.image[..., 0].astype(int))
     centres = np.array(ndimage.center_of_mass(dots > 0, dots, range(1, count + 1)))[:, ::-1]
@@ -79,7 +79,7 @@ def test_the_landmarks_lie_on_their_features(seed):
 
 def test_yaw_turns_the_nose_right_and_pitch_lifts_it():
     def nose_from_middle(yaw, pitch):
-        view = render(busts.egg(), yaw, pitch, seeded(), 128, whole_head)
+        view = render(busts.egg(), yaw, pitch, seeded(), 128, alignment.head_matrix)
         return view.landmarks[2] - ndimage.center_of_mass(view.person)[::-1]
 
     assert nose_from_middle(95, 0)[0] > 20 > -20 > nose_from_middle(-95, 0)[0]
@@ -89,7 +89,10 @@ def test_yaw_turns_the_nose_right_and_pitch_lifts_it():
 def test_the_masks_are_the_outline_and_leave_out_the_body():
     egg = busts.egg()
     egg.paint[-1, egg.vertices[:, 1] < -8] = 0
-    view, photo = render(egg, 0, 0, seeded(), 256, whole_head), portrait(egg, 256, whole_head)
+    view, photo = (
+        render(egg, 0, 0, seeded(), 256, alignment.head_matrix),
+        portrait(egg, 256, alignment.head_matrix),
+    )
     assert np.minimum(view.person, photo.person).sum() > 0.88 * photo.person.sum()
     assert view.person.sum() < 1.12 * photo.person.sum()
     assert (view.person[195, 128], view.head[195, 128], view.head[128, 128]) == (1, 0, 1)
@@ -167,8 +170,8 @@ def test_a_bust_in_its_own_pose_looks_like_its_portrait(shared, fit, name):
     middle = np.s_[25:105, 35:93, 1]
     assert np.corrcoef(view.image[middle].ravel(), photo.image[middle].ravel())[0, 1] > 0.8
     outlines = [
-        render(bust, *space.angles(bust.pose), seeded(), 128, whole_head).person > 0.5,
-        portrait(bust, 128, whole_head).person > 0.5,
+        render(bust, *space.angles(bust.pose), seeded(), 128, alignment.head_matrix).person > 0.5,
+        portrait(bust, 128, alignment.head_matrix).person > 0.5,
     ]
     assert np.all(outlines, 0).sum() > 0.85 * np.any(outlines, 0).sum()
 
@@ -176,7 +179,7 @@ def test_a_bust_in_its_own_pose_looks_like_its_portrait(shared, fit, name):
 @pytest.mark.parametrize("view", ["01", "02", "04", "05"])
 def test_a_detector_sees_a_render_as_it_sees_the_real_view(shared, fit, view):
     yaw = load_detector().detect(london(shared, f"004_{view}"))[0].yaw
-    turned = render(fit(london(shared, "004_03")), yaw, 0, seeded(), 384, whole_head)
+    turned = render(fit(london(shared, "004_03")), yaw, 0, seeded(), 384, alignment.head_matrix)
     _, ours = aligned_by_detector(turned.over(GREY))
     _, real = aligned_by_detector(london(shared, f"004_{view}"))
     assert np.linalg.norm(ours - real, axis=1).mean() < 3.5

@@ -7,5 +7,5 @@ from tpgan.methods.registry import METHODS, create, register
 __all__ = ["METHODS", "create", "register"]
 
 # Each registers itself. This is the order in which --help lists them.
-for _module in ("tp_gan", "warp", "pix2pix", "pairwise", "cyclegan", "light_cnn", "gender"):
+for _module in ("tp_gan", "head", "warp", "pix2pix", "pairwise", "cyclegan", "light_cnn", "gender"):
     importlib.import_module(f"{__name__}.{_module}")

@@ -6,7 +6,18 @@ So a method's options and its networks can share a file, while --help still answ
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["calling", "geometry", "keras", "loader", "losses", "models", "tf", "tones", "trainer"]
+__all__ = [
+    "calling",
+    "geometry",
+    "head_layers",
+    "keras",
+    "loader",
+    "losses",
+    "models",
+    "tf",
+    "tones",
+    "trainer",
+]
 
 
 class _Deferred:
@@ -24,7 +35,7 @@ if TYPE_CHECKING:
     from data_pipeline.faces import geometry
     from data_pipeline.records import loader
     from tpgan import losses, models
-    from tpgan.models import calling, tones
+    from tpgan.models import calling, head_layers, tones
     from tpgan.steps import trainer
 else:
     keras, tf = _Deferred("keras"), _Deferred("tensorflow")
@@ -32,4 +43,5 @@ else:
     loader = _Deferred("data_pipeline.records.loader")
     losses, models = _Deferred("tpgan.losses"), _Deferred("tpgan.models")
     calling, tones = _Deferred("tpgan.models.calling"), _Deferred("tpgan.models.tones")
+    head_layers = _Deferred("tpgan.models.head_layers")
     trainer = _Deferred("tpgan.steps.trainer")

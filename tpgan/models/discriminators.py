@@ -38,16 +38,18 @@ def build_patch_gan(
     return keras.Model(image, _logits(x, blocks, kernel=4), name="discriminator")
 
 
-def build_warp_discriminator(width: int, stages: Mapping[str, tuple[int, ...]]) -> keras.Model:
-    """Scores patches of three sizes in `image`, and in each given stage of a recognizer."""
-    shapes = {"image": (SIZE, SIZE, 3), **stages}
+def build_warp_discriminator(
+    width: int, stages: Mapping[str, tuple[int, ...]], size: int | None = SIZE
+) -> keras.Model:
+    """Scores patches of three sizes in `image`, and in each given stage of a frozen network."""
+    shapes = {"image": (size, size, 3), **stages}
     inputs = {name: keras.Input(shape, name=name) for name, shape in shapes.items()}
     blocks, x, features = Blocks("none", initializer="he_normal"), inputs["image"], {}
     for number in range(4):
         x = features[f"d{number}"] = blocks.conv(x, f"d{number}", width * (number + 1), 4, 2)
     del features["d0"]
     for name, (side, *_) in stages.items():
-        x = blocks.conv(inputs[name], f"{name}a", width * 2, stride=2 if side > 8 else 1)
+        x = blocks.conv(inputs[name], f"{name}a", width * 2, stride=1 if side and side <= 8 else 2)
         features[name] = blocks.conv(x, f"{name}b", width * 2, stride=2)
     scores = [Blocks("none", "none").conv(x, f"{name}_out", 1, 1) for name, x in features.items()]
     return keras.Model(inputs, scores, name="discriminator")

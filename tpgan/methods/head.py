@@ -1,0 +1,190 @@
+"""Our own method, and the bundled model's: it turns the whole head, and learns the true flow."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from data_pipeline.errors import InputError
+from data_pipeline.faces import alignment
+from data_pipeline.options import option
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.samples import Samples
+from tpgan.config import loss_weight
+from tpgan.methods.base import Networks
+from tpgan.methods.deferred import calling, geometry, head_layers, keras, loader, losses, models, tf
+from tpgan.methods.gan import DiscriminatorInputs, Fakes, LossTerms
+from tpgan.methods.identity_gan import IdentityGan, IdentityGanConfig
+from tpgan.methods.registry import register
+
+_FRONTAL_POSE = 10.0, 13.0  # an aligned face within this yaw and pitch is left as it is
+_FLOW_STRIDE = 4
+_HIDDEN_FLOW = 0.15  # how much the flow counts where the view does not show its source
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class HeadConfig(IdentityGanConfig):
+    method: str = "head"
+    width: int = 16
+    batch_size: int = 8
+    optimizer: str = "muon"
+    learning_rate: float = 1e-3
+    beta_1: float = 0.5
+    beta_2: float = 0.99
+    real_label: float = 1.0
+    perceptual_network: str = option(
+        "resnet18", "The ImageNet network that judges texture.", choices=("resnet18", "none")
+    )
+    adversarial_weight: float = 0.4
+    symmetry_weight: float = 0.0
+    identity_preserving_weight: float = 0.15
+    pixel_weight: float = 2.0
+    perceptual_weight: float = loss_weight(2.0, "L1 on the frozen networks' early layers")
+    matte_weight: float = loss_weight(2.0, "cross-entropy on the matte")
+    flow_weight: float = loss_weight(0.15, "L1 on the flow, in pixels")
+    visibility_weight: float = loss_weight(0.3, "cross-entropy on what the view shows")
+    pose_weight: float = loss_weight(0.01, "L1 on the view's yaw and pitch, in degrees")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.augment:
+            raise InputError("--method=head does not use --augment; use --restage=1 instead.")
+        if self.width % 2:
+            raise InputError("--method=head needs an even --width.")
+
+
+@register("head")
+class Head(IdentityGan[HeadConfig]):
+    """Each step trains on the whole head, and on the aligned face that lies within it."""
+
+    Config = HeadConfig
+    narrow_width = 16
+
+    def build_generator(self) -> keras.Model:
+        return models.build_head_generator(self.config.width)
+
+    def build_discriminators(self) -> Networks:
+        self.stages = dict(self.recognizer.stages) if self.recognizer else {}
+        self.resnet = None
+        if self.config.perceptual_network != "none":
+            self.resnet = models.build_resnet()
+            self.stages |= {name: x.shape[1:] for name, x in self.resnet.output.items()}
+        judged = {name: shape for name, shape in self.stages.items() if name != "layer0"}
+        width = 3 * self.config.width
+        return {"discriminator": models.build_warp_discriminator(width, judged, size=None)}
+
+    def samples(self, dataset: Dataset, views: np.ndarray) -> Samples:
+        dataset.require_heads()
+        return dataclasses.replace(super().samples(dataset, views), heads=True)
+
+    def preprocess(self, batch: loader.Batch) -> loader.Batch:
+        """The loader has already mirrored them."""
+        unit = {role: batch[role].in_unit_range() for role in ("side", "frontal")}
+        return batch | unit | {"masks": tf.cast(batch["masks"], tf.float32) / 255}
+
+    def generate(self, batch: loader.Batch, update: int) -> Fakes:
+        return {"head": self._generate(batch), "face": self._generate(_face_window(batch))}
+
+    def _generate(self, batch: loader.Batch) -> Fakes:
+        (image, landmarks), truth = batch["side"], batch["frontal"].images
+        inputs = {"image": image, "landmarks": landmarks, "frontal_style": batch["frontal_style"]}
+        outputs = self.generators["generator"](inputs, training=True)
+        matte, known = tf.split(batch["masks"], 2, -1)
+        tone = head_layers.tone_of(image)
+
+        def features(frontal: tf.Tensor) -> dict[str, tf.Tensor]:
+            frontal = head_layers.on_backdrop(frontal, known)
+            found = {"image": (frontal - tone) / head_layers.contrast_of(tone)}
+            found |= self.resnet(frontal) if self.resnet else {}
+            face = head_layers.face_of(frontal)
+            return found | (self.recognizer.features(face) if self.recognizer else {})
+
+        real, fake = features(head_layers.on_backdrop(truth, matte)), features(outputs["frontal"])
+        return {"batch": batch, "outputs": outputs, "real": real, "fake": fake, "tone": tone}
+
+    def discriminator_inputs(self, batch: loader.Batch, fakes: Fakes) -> list[DiscriminatorInputs]:
+        discriminator = self.discriminators["discriminator"]
+        return [
+            DiscriminatorInputs(
+                discriminator,
+                *(
+                    [{name: window[x][name] for name in discriminator.input}]
+                    for x in ("real", "fake")
+                ),
+            )
+            for window in fakes.values()
+        ]
+
+    def gan_loss(self, logits: list[tf.Tensor], label: float) -> tf.Tensor:
+        return tf.add_n([losses.least_squares(x, label) for x in logits]) / len(logits)
+
+    def generator_losses(self, batch: loader.Batch, fakes: Fakes) -> LossTerms:
+        head, face = (self._window_losses(**window) for window in fakes.values())
+        adversarial = super().generator_losses(batch, fakes)["adversarial"]
+        means: LossTerms = {n: lambda n=n: (head[n]() + face[n]()) / 2 for n in head}  # type: ignore[misc]
+        return means | {"adversarial": lambda: adversarial() / 2}
+
+    def _window_losses(
+        self, batch: loader.Batch, outputs: Fakes, real: Fakes, fake: Fakes, tone: tf.Tensor
+    ) -> LossTerms:
+        matte, known = tf.split(batch["masks"], 2, -1)
+        moves, visible, traced = batch["flow"]
+        errors = (outputs["colours"] - batch["frontal"].images) / head_layers.contrast_of(tone)
+        shares = traced * (_HIDDEN_FLOW + tf.repeat(visible, 2, -1))
+        posed = tf.reduce_max(traced, (1, 2))
+        cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
+        terms: LossTerms = {
+            "pixel": lambda: losses.weighted_mean(tf.abs(errors), matte * known),
+            "matte": lambda: losses.weighted_mean(cross_entropy(matte, outputs["matte"]), known),
+            "flow": lambda: (
+                losses.weighted_mean(tf.abs(outputs["moves"] - moves), shares)
+                + losses.weighted_mean(
+                    tf.abs(outputs["rough_moves"] - moves[..., :2]), shares[..., :2]
+                )
+                / 4
+            ),
+            "visibility": lambda: losses.weighted_mean(
+                cross_entropy(visible, outputs["visible"]), traced
+            ),
+            "pose": lambda: losses.weighted_mean(tf.abs(outputs["pose"] - batch["pose"]), posed),
+            "symmetry": lambda: losses.symmetry(outputs["frontal"]),
+        }
+        if recognizer := self.recognizer:
+            terms["identity_preserving"] = lambda: losses.identity_preserving(
+                fake, real, recognizer.loss_scales
+            )
+        if self.stages:
+            terms["perceptual"] = lambda: losses.perceptual(fake, real, list(self.stages))
+        return terms
+
+    def turn(self, faces: geometry.Faces) -> dict[str, Any]:
+        """The generator's outputs for faces or heads whose nose points right."""
+        generator = self.networks["generator"]
+        return generator(calling.generator_inputs(generator, faces), training=False)
+
+    def frontalize(self, faces: geometry.Faces) -> tf.Tensor:
+        left = geometry.faces_left(faces.landmarks)
+        outputs = self.turn(geometry.mirror(faces, left))
+        is_frontal = tf.reduce_all(tf.abs(outputs["pose"]) < _FRONTAL_POSE, 1)
+        turned = geometry.mirror_images(outputs["frontal"], left)
+        return tf.where(is_frontal[:, None, None, None], faces.images, turned)
+
+
+def _face_window(batch: loader.Batch) -> loader.Batch:
+    """A batch of heads, cut to their aligned faces."""
+    pixels, cells = ((slice(None), *alignment.face_window(n)) for n in (1, _FLOW_STRIDE))
+    corner = np.array(alignment.FACE_CORNER, np.float32)
+    moves, visible, traced = (x[cells] for x in batch["flow"])
+    grid = alignment.rescale_landmarks(geometry.pixel_grid(moves.shape[1]), _FLOW_STRIDE)
+    from_middle = moves + np.dstack([grid, grid[:, ::-1]]) - (alignment.SIZE - 1) / 2
+    inside = tf.cast(tf.abs(from_middle) < alignment.SIZE / 2, tf.float32)
+    return batch | {
+        **{
+            role: geometry.Faces(batch[role].images[pixels], batch[role].landmarks - corner)
+            for role in ("side", "frontal")
+        },
+        "masks": batch["masks"][pixels],
+        "flow": (moves, visible * inside[..., ::2] * inside[..., 1::2], traced),
+    }
