@@ -1,6 +1,8 @@
 import os
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import pytest
 from support import ROOT, SHARED, fit, tiny
 
@@ -24,11 +26,19 @@ def shared():
     return SHARED
 
 
+class PlainMatting:
+    """Stands in for MediaPipe, whose weights a fresh clone lacks."""
+
+    def matte(self, image):
+        return np.float32(abs(image.astype(int) - image[0, 0]).sum(2) > 30)
+
+
 @pytest.fixture(scope="session")
 def heads(tmp_path_factory) -> Path:
     """Drawn heads: 4 to train on, 1 for validation and 2 for testing."""
     folder = tmp_path_factory.mktemp("data") / "heads"
-    preparation.prepare(SourceConfig(source="synthetic", people=7), folder)
+    with mock.patch("data_pipeline.records.crops.MediaPipe", PlainMatting):
+        preparation.prepare(SourceConfig(source="synthetic", people=7, heads=True), folder)
     return folder
 
 

@@ -1,6 +1,7 @@
 // Runs one signature of an export through TensorFlow's C API, as TF Serving does.
 //   serve EXPORT IMAGE_OP LANDMARKS_OP OUTPUT_OP BATCH SIDE
 // Reads in0, in1, ... and landmarks, and writes out0, out1, ... SIDE is 0 for encoded images.
+// An op is name:index. LANDMARKS_OP is - for a signature that takes none.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,8 +49,11 @@ int main(int argc, char **argv) {
   }
 
   TF_Output ops[3];
-  for (int n = 0; n < 3; n++) ops[n] = (TF_Output){TF_GraphOperationByName(graph, argv[2 + n]), 0};
-  TF_SessionRun(session, NULL, ops, values, 2, ops + 2, &result, 1, NULL, 0, NULL, status);
+  for (int n = 0; n < 3; n++) {
+    const char *name = strtok(argv[2 + n], ":"), *index = strtok(NULL, ":");
+    ops[n] = (TF_Output){TF_GraphOperationByName(graph, name), index ? atoi(index) : 0};
+  }
+  TF_SessionRun(session, NULL, ops, values, ops[1].oper ? 2 : 1, ops + 2, &result, 1, NULL, 0, NULL, status);
   check(status);
   for (int n = 0; n < batch; n++) {
     const void *slot = (char *)TF_TensorData(result) + n * each;

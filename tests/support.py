@@ -19,6 +19,7 @@ FIXTURES = ROOT / "tests/fixtures"
 _TINY = {
     "tpgan": {"width": 4, "identity_network": "none"},
     "warp": {"width": 8, "identity_network": "none"},
+    "head": {"width": 2, "identity_network": "none", "perceptual_network": "none"},
     "light_cnn": {"width": 3, "variant": "9"},
     "gender": {"width": 2},
 }

@@ -9,10 +9,9 @@ import keras
 
 from data_pipeline import sources
 from data_pipeline.records import preparation
-from tpgan import hardware, model_file
+from tpgan import export, hardware, model_file
 from tpgan.evaluation.evaluation import Evaluation
 from tpgan.evaluation.options import EvaluateOptions
-from tpgan.inference import serving
 from tpgan.inference.frontalizer import Frontalizer
 from tpgan.prepare import PrepareConfig
 from tpgan.train import read_method
@@ -51,11 +50,11 @@ def evaluate_model(**options: Any) -> dict[str, Any]:
 
 
 def export_model(
-    model: PathLike | Frontalizer, output: PathLike, precision: str = "float32"
+    model: PathLike | Frontalizer, output: PathLike, precision: str = "float32", **options: Any
 ) -> Path:
-    """Returns the folder of the new version."""
+    """Returns the folder of the new version, or the .tflite file."""
     frontalizer = model if isinstance(model, Frontalizer) else Frontalizer.load(model, precision)
-    return serving.export(frontalizer, Path(os.path.expanduser(output)))
+    return export.write(export.ExportConfig.of(output=output, **options), frontalizer)
 
 
 def load_networks(model: PathLike = model_file.BUNDLED) -> dict[str, keras.Model]:

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from data_pipeline.errors import InputError
+from data_pipeline.faces.alignment import FRAMINGS
 from data_pipeline.faces.detection import BUNDLED_DETECTOR, DETECTOR_HELP, load_detector
 from data_pipeline.options import option
 from data_pipeline.reading.landmark_files import LandmarkFiles
@@ -15,6 +16,8 @@ from data_pipeline.storage.outputs import Outputs
 from tpgan import cli, flag_parsing, model_file, signals
 from tpgan.config import PRECISIONS
 from tpgan.inference import collection
+from tpgan.inference.framing import FRAMING_HELP, SIZE_HELP, Framing
+from tpgan.methods.gan import Gan
 
 _REASONS_SHOWN = 20
 
@@ -23,6 +26,10 @@ _REASONS_SHOWN = 20
 class FrontalizeConfig(collection.CollectionOptions):
     model: str = option(model_file.BUNDLED, "A run folder or an export.")
     output: str = option("frontal", "The folder to write to.")
+    framing: str = option(
+        "auto", f"{FRAMING_HELP} auto is head if the model has it.", choices=("auto", *FRAMINGS)
+    )
+    size: int = option(0, SIZE_HELP)
     overwrite: bool = option(
         False, "Replace our earlier results instead of numbering the new ones."
     )
@@ -38,7 +45,10 @@ def main(argv: list[str]) -> int:
         raise InputError("Name at least one photo or folder. See --help.")
     config.require("output")
     photos = collection.find_photos(paths, Path(config.output))
-    model_file.find(config.model)
+    gan = model_file.find(config.model).require("model", Gan).method()
+    assert isinstance(gan, Gan)
+    widest = "head" if gan.turns_heads else "aligned"
+    framing = Framing.of(gan, config.framing.replace("auto", widest), config.size, "--")
     only_photo = next(iter(photos)) if len(photos) == 1 else None
     landmarks = LandmarkFiles(Path(config.landmarks) if config.landmarks else None, only_photo)
     landmarks.require_match(photos)
@@ -55,6 +65,7 @@ def main(argv: list[str]) -> int:
         Outputs(config.overwrite, photos),
         landmarks,
         config,
+        framing,
     )
     for error in outcome.skipped[:_REASONS_SHOWN]:
         print(f"Skipped {error}", file=sys.stderr)

@@ -17,6 +17,7 @@ EYE_CENTRE = (64.0, 40.0)
 EYES_TO_MOUTH = 48.0
 # The whole head at the same scale, and the (x, y) at which the aligned face lies in it.
 HEAD_SIZE, FACE_CORNER = 224, (48, 64)
+FRAMINGS = {"aligned": (SIZE, (0, 0)), "head": (HEAD_SIZE, FACE_CORNER)}
 # The mean frontal face of the TP-GAN authors.
 TEMPLATE = np.array([[42.58, 40], [85.42, 40], [63.12, 63.75], [46.59, 87.86], [81.59, 88.11]])
 MIRRORED_ORDER = (1, 0, 2, 4, 3)
@@ -26,9 +27,9 @@ _MAX_SPREAD = 2
 _ALIGNMENT_TOLERANCE = 12  # pixels; leaves room for crops that other tools made by the same rule
 
 
-def face_axis(landmarks: np.ndarray) -> np.ndarray:
+def face_axis(landmarks: Any) -> Any:
     """The vector from between the eyes to the middle of the mouth. Yaw barely changes it."""
-    return landmarks[3:].mean(0) - landmarks[:2].mean(0)
+    return (landmarks[3] + landmarks[4] - landmarks[0] - landmarks[1]) / 2
 
 
 def check_landmarks(landmarks: object) -> np.ndarray:
@@ -65,16 +66,23 @@ def image_left_first(landmarks: np.ndarray) -> np.ndarray:
     return landmarks[[*np.argsort(x[:2], stable=True), 2, *3 + np.argsort(x[3:], stable=True)]]
 
 
-def roll(landmarks: np.ndarray) -> float:
-    """The face's clockwise tilt in radians.
+def roll(landmarks: Any, xp: Any = np) -> Any:
+    """The face's clockwise tilt in radians. With `keras.ops` as `xp`, it takes tensors [5, 2, ...].
 
     A frontal face takes it from the eye line. As the head turns the eyes close up, until they
     coincide at 90 degrees, so the line from eyes to mouth takes over.
     """
-    down, across = complex(*face_axis(landmarks)), complex(*(landmarks[1] - landmarks[0]))
-    trust = np.interp(abs(across) / abs(down), [0.6, 0.8], [0, 1])
-    upright = down / 1j
-    return float(np.angle(upright) + trust * np.angle(across / upright))
+    down, across = face_axis(landmarks), landmarks[1] - landmarks[0]
+    down_x, down_y, across_x, across_y = down[0], down[1], across[0], across[1]
+    spread = xp.sqrt((across_x**2 + across_y**2) / (down_x**2 + down_y**2))
+    skew = xp.arctan2(across_x * down_x + across_y * down_y, across_x * down_y - across_y * down_x)
+    return xp.arctan2(-down_x, down_y) + xp.clip((spread - 0.6) / 0.2, 0, 1) * skew
+
+
+def tilt_and_scale(landmarks: Any, xp: Any = np) -> tuple[Any, Any]:
+    """The face's `roll`, and the aligned pixels to one of the photo's."""
+    angle, down = roll(landmarks, xp), face_axis(landmarks)
+    return angle, EYES_TO_MOUTH / (down[1] * xp.cos(angle) - down[0] * xp.sin(angle))
 
 
 def estimate_yaw(landmarks: np.ndarray) -> float:
@@ -97,11 +105,9 @@ def similarity(angle: float, scale: float, source: np.ndarray, target: np.ndarra
 
 
 def alignment_matrix(landmarks: np.ndarray, size: int = SIZE) -> np.ndarray:
-    angle = roll(landmarks)
-    zoom = size / SIZE
-    height = face_axis(landmarks) @ [-np.sin(angle), np.cos(angle)]
+    (angle, scale), zoom = tilt_and_scale(np.asarray(landmarks, float)), size / SIZE
     eye_centre = rescale_landmarks(np.array(EYE_CENTRE), zoom)
-    return similarity(angle, zoom * EYES_TO_MOUTH / height, landmarks[:2].mean(0), eye_centre)
+    return similarity(angle, zoom * scale, landmarks[:2].mean(0), eye_centre)
 
 
 def head_matrix(landmarks: np.ndarray, size: int = HEAD_SIZE) -> np.ndarray:

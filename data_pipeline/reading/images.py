@@ -3,9 +3,9 @@
 import bz2
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
@@ -28,6 +28,11 @@ _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
 
 PhotoLike = str | os.PathLike[str] | bytes | bytearray | BinaryIO | Image.Image | np.ndarray
+
+
+class Reduced(NamedTuple):
+    pixels: np.ndarray
+    reduction: int = 1
 
 
 def walk(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Iterator[Path]:
@@ -66,14 +71,22 @@ def stem(path: PurePath) -> str:
 
 def read_image(photo: PhotoLike) -> np.ndarray:
     """A photo as RGB uint8 [H, W, 3], the way that a viewer shows it."""
+    return read_reduced(photo, lambda _: 1).pixels
+
+
+def read_reduced(photo: PhotoLike, choose: Callable[[int], int]) -> Reduced:
+    """A JPEG decodes several times faster if it is reduced by 2, 4 or 8.
+
+    `choose` gives that reduction from the photo's long side. Other formats are read whole.
+    """
     if not isinstance(photo, Image.Image) and hasattr(photo, "__array__"):  # tensors too
-        return _from_array(np.asarray(photo))
+        return Reduced(_from_array(np.asarray(photo)))
     pi_heif.register_heif_opener()
     try:
         if isinstance(photo, Image.Image):
-            return np.asarray(_to_srgb(ImageOps.exif_transpose(photo)))
+            return Reduced(np.asarray(_to_srgb(ImageOps.exif_transpose(photo))))
         with _open(photo) as file:
-            return _decode(file)
+            return _decode(file, choose)
     except Image.DecompressionBombError:
         reason = _TOO_LARGE
     except UnidentifiedImageError:
@@ -100,9 +113,9 @@ def _open(photo: object) -> BinaryIO:
         return io.BytesIO(packed.read(3 * MAX_PIXELS))
 
 
-def _decode(file: BinaryIO) -> np.ndarray:
+def _decode(file: BinaryIO, choose: Callable[[int], int]) -> Reduced:
     try:
-        return _decode_strictly(file)
+        return _decode_strictly(file, choose)
     except OSError:
         file.seek(0)
         if file.read(2) != _JPEG_START:
@@ -111,18 +124,20 @@ def _decode(file: BinaryIO) -> np.ndarray:
         # put in front of that marker has no effect on the picture.
         content = _JPEG_START + file.read().removesuffix(_JPEG_END[:1])
         endings = (filler * 64 + _JPEG_END for filler in (b"\x00", b"\xaa"))
-        first, second = (_decode_strictly(io.BytesIO(content + ending)) for ending in endings)
-        if not np.array_equal(first, second):
+        first, second = (_decode_strictly(io.BytesIO(content + x), choose) for x in endings)
+        if not np.array_equal(first.pixels, second.pixels):
             raise
         return first
 
 
-def _decode_strictly(file: BinaryIO) -> np.ndarray:
+def _decode_strictly(file: BinaryIO, choose: Callable[[int], int]) -> Reduced:
     image = Image.open(file, formats=_FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
+    width, wanted = image.width, choose(max(image.size))
+    drafted = image.draft(None, (max(width // wanted, 1), max(image.height // wanted, 1)))
     ImageOps.exif_transpose(image, in_place=True)
-    return np.asarray(_to_srgb(image))
+    return Reduced(np.asarray(_to_srgb(image)), round(width / drafted[1][2]) if drafted else 1)
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:

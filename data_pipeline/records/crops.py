@@ -14,14 +14,13 @@ import numpy as np
 
 from data_pipeline.errors import NoFaceError, PhotoError
 from data_pipeline.faces import alignment
-from data_pipeline.faces.detection.detections import Detection
 from data_pipeline.heads.cutouts import Cutout
 from data_pipeline.portraits.mediapipe import MediaPipe
 from data_pipeline.reading import images, landmark_files
 from data_pipeline.sources.listing import Photo, Target
 
 if TYPE_CHECKING:  # it loads TensorFlow
-    from data_pipeline.faces.detection.detector import Detector
+    from data_pipeline.faces.detection.detector import Detection, Detector
 
 MAX_FRONTAL_YAW = 15
 _BURST_TRIES = 4

@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import shutil
+import types
 
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ from PIL import Image
 from support import csv_rows, save_head, touch
 
 from data_pipeline.errors import InputError
-from data_pipeline.faces.detection.detections import Detection
 from data_pipeline.records import builder, preparation
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.sources.heads import Head
@@ -189,7 +189,11 @@ def test_dark_multipie_shots_share_the_landmarks_of_lit_ones(tmp_path, monkeypat
         name = "fake"
 
         def detect(self, image, largest_only):
-            return [Detection(Head(0).landmarks(0), 9, 0, 0)] if image.mean() > 50 else []
+            return (
+                [types.SimpleNamespace(landmarks=Head(0).landmarks(0), yaw=0)]
+                if image.mean() > 50
+                else []
+            )
 
     monkeypatch.setattr(builder, "load_detector", lambda _: SeesOnlyInLight())
     for camera in ("051", "050"):

@@ -1,23 +1,32 @@
 import base64
+import http.server
+import io
+import itertools
+import json
 import re
 import shutil
 import subprocess
 import sys
-import types
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
+import skimage.data
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
+from PIL import Image, ImageOps
 from support import ROOT, difference
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import tpgan
+from data_pipeline.errors import InputError
 from data_pipeline.reading import images
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.loader import Loader
 from tpgan import export
-from tpgan.inference import serving
+from tpgan.inference import decoding, serving
+from tpgan.inference.signatures import MAX_BATCH
 
 
 @pytest.fixture(scope="module")
@@ -109,42 +118,135 @@ def test_warm_up_requests_are_prediction_logs(exported):
     # As the tensorflow-serving-api package serialises this request.
     golden = "321c0a1a0a031a017312130a0178120e08011204120208012a040000803f"
     assert serving.prediction_log("s", x=np.float32([1])).hex() == golden
-    first, second = tf.data.TFRecordDataset(str(exported / serving.WARMUP)).as_numpy_iterator()
+    first, second, third = tf.data.TFRecordDataset(
+        str(exported / serving.WARMUP)
+    ).as_numpy_iterator()
     assert b"serving_default" in first
     assert b"from_bytes" in second
+    assert b"from_photo" in third
 
 
-def test_the_documented_rest_client_fits_the_signature(
-    signatures, faces, expected, monkeypatch, tmp_path
-):
-    def post(url, json, timeout):
-        """What TF Serving's REST API does with a request in row format."""
-        rows = json["instances"]
-        columns = {
-            name: [
-                base64.b64decode(x[name]["b64"]) if name.endswith("_bytes") else x[name]
-                for x in rows
-            ]
-            for name in rows[0]
-        }
-        (outputs,) = signatures[json["signature_name"]](
-            **{n: tf.constant(x) for n, x in columns.items()}
-        ).values()
-        body = {"predictions": [{"b64": base64.b64encode(x).decode()} for x in outputs.numpy()]}
-        return types.SimpleNamespace(json=lambda: body, raise_for_status=lambda: None)
+def photo(kind="JPEG", change=lambda image: image, **options):
+    file = io.BytesIO()
+    change(Image.fromarray(skimage.data.astronaut()[:400])).save(file, kind, **options)
+    return file.getvalue()
 
-    face = tpgan.Face((0, 0, 1, 1), faces.landmarks[1], faces.images[1], faces.landmarks[1])
-    monkeypatch.setattr("requests.post", post)
-    monkeypatch.setattr(tpgan, "align_faces", lambda _: [face], raising=False)
-    monkeypatch.chdir(tmp_path)
-    exec(
-        re.findall(r"```python\n(.*?)```", (ROOT / "docs/serving.md").read_text(), re.DOTALL)[0], {}
-    )
-    assert difference(images.read_image("frontal.png"), expected[1]).max() <= 1
+
+def test_from_photo_agrees_with_python(signatures, exported):
+    def small_in_large(image):
+        return ImageOps.expand(image, (1500, 900, 1900, 700), "grey")
+
+    files = [
+        photo(),
+        photo()[:-2],
+        photo(progressive=True),
+        photo(change=lambda x: x.convert("L")),
+        photo(change=lambda x: x.resize((3584, 2800))),
+        photo(change=small_in_large),  # it is decoded twice
+        photo("PNG", lambda x: x.convert("RGBA").rotate(20)),
+        photo("PNG", lambda x: x.convert("P")),
+    ]
+    answers = signatures["from_photo"](photo_bytes=tf.constant(files))
+    model = tpgan.Frontalizer.load(exported)
+    for number, file in enumerate(files):
+        answer = {name: x.numpy()[number] for name, x in answers.items()}
+        assert (answer["found"], answer["reason"]) == (True, b"")
+        assert (
+            difference(images.decode_png(answer["frontal_bytes"]), model.frontalize(file)).max()
+            <= 3
+        )
+        (face,), (whole,) = (
+            tpgan.align_faces(x, largest_only=True) for x in (file, images.read_image(file))
+        )
+        for name in ("box", "landmarks", "score", "yaw"):
+            assert difference(answer[name], getattr(face, name)).max() < 0.1
+        assert difference(face.landmarks, whole.landmarks).max() < 0.02 * whole.size
+
+
+@pytest.mark.parametrize("method", ["warp", "pairwise", "cyclegan"])
+def test_every_method_exports_from_photo(trained, method, tmp_path):
+    served = tf.saved_model.load(tpgan.export_model(trained(method), tmp_path))
+    [png] = served.signatures["from_photo"](photo_bytes=tf.constant([photo()]))["frontal_bytes"]
+    python = tpgan.Frontalizer.load(trained(method)).frontalize(photo())
+    assert difference(images.decode_png(png.numpy()), python).max() <= 1
+
+
+def test_each_exif_orientation_comes_out_as_pillow_shows_it():
+    decode = tf.function(decoding.decode_photo, autograph=False)
+    for kind, endian, orientation in itertools.product(("JPEG", "PNG"), "<>", range(10)):
+        exif = Image.Exif()
+        exif.endian, exif[0x10F], exif[0x112] = endian, "a camera", orientation
+        file = photo(kind, lambda x: x.resize((40, 24)), exif=exif)
+        ours = decode(tf.constant(file), tf.constant(1.0)).pixels
+        assert difference(ours, images.read_image(file)).max() <= 1
+
+
+def test_a_bad_photo_fails_alone(signatures):
+    enormous = photo("PNG")[:16] + np.array([60000] * 2, ">u4").tobytes() + photo("PNG")[24:]
+    cases = {
+        b"": "not a JPEG or a PNG",
+        photo("GIF"): "not a JPEG or a PNG",
+        b"\x89PNG": "damaged",
+        photo()[:5000]: "cut short",
+        photo("PNG")[:5000]: "cut short",
+        enormous: "over 64 megapixels",
+        photo() + bytes(2**26): "over 64 MB",
+        photo(change=lambda x: x.crop((0, 300, 99, 301))): "no face",
+        photo(): "",
+    }
+    answers = signatures["from_photo"](photo_bytes=tf.constant(list(cases)))
+    assert answers["found"].numpy().tolist() == [False] * 8 + [True]
+    for reason, expected in zip(answers["reason"].numpy(), cases.values(), strict=True):
+        assert expected in reason.decode()
+
+
+def test_each_signature_limits_its_batch(signatures):
+    files, landmarks = tf.fill([MAX_BATCH + 1], ""), tf.zeros((MAX_BATCH + 1, 5, 2))
+    requests = {
+        "from_photo": {"photo_bytes": files},
+        "from_bytes": {"image_bytes": files, "landmarks": landmarks},
+        "serving_default": {
+            "image": tf.zeros((MAX_BATCH + 1, 128, 128, 3), tf.uint8),
+            "landmarks": landmarks,
+        },
+    }
+    for name, inputs in requests.items():
+        with pytest.raises(tf.errors.InvalidArgumentError, match="1024 images at most"):
+            signatures[name](**inputs)
+
+
+def test_the_documented_clients_fit_the_signature(signatures, exported, tmp_path):
+    class Server(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            """What TF Serving's REST API does with a request in row format."""
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            files = [base64.b64decode(x["b64"]) for x in request["instances"]]
+            outputs = signatures[request["signature_name"]](photo_bytes=tf.constant(files))
+            row = {name: x.numpy().tolist()[0] for name, x in outputs.items()}
+            row["frontal_bytes"] = {"b64": base64.b64encode(row["frontal_bytes"]).decode()}
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"predictions": [row]}, default=bytes.decode).encode())
+
+    (tmp_path / "side.jpg").write_bytes(photo())
+    with http.server.HTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page = (ROOT / "docs/serving.md").read_text()
+        page = page.replace("localhost:8501", f"127.0.0.1:{server.server_port}")
+        _, shell, python = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:3]
+        options = {"cwd": tmp_path, "check": True, "capture_output": True}
+        subprocess.run([sys.executable, "-c", python], **options)
+        if shutil.which("curl"):
+            answer = json.loads(subprocess.run(["bash", "-c", shell], **options).stdout)
+            assert answer["predictions"][0]["found"]
+        server.shutdown()
+    expected = tpgan.Frontalizer.load(exported).frontalize(photo())
+    assert "tpgan" not in re.findall(r"import (\w+)", python)
+    assert difference(images.read_image(tmp_path / "frontal.png"), expected).max() <= 1
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("gcc"), reason="needs gcc on Linux")
-def test_the_c_api_runs_both_signatures(exported, faces, expected, tmp_path):
+def test_the_c_api_runs_every_signature(exported, faces, expected, tmp_path):
     library = Path(tf.sysconfig.get_lib())
     build = [
         "gcc",
@@ -163,16 +265,15 @@ def test_the_c_api_runs_both_signatures(exported, faces, expected, tmp_path):
 
     def call(signature, inputs, side=128):
         definition = meta.signature_def[signature]
-        names = [definition.inputs[n].name for n in sorted(definition.inputs)] + [
-            x.name for x in definition.outputs.values()
-        ]
+        names = [*(definition.inputs[n].name for n in sorted(definition.inputs)), "-"][:2]
+        names += [x.name for n, x in definition.outputs.items() if n.startswith("frontal")]
         for number, content in enumerate(inputs):
             (tmp_path / f"in{number}").write_bytes(content)
         faces.landmarks[: len(inputs)].tofile(tmp_path / "landmarks")
         line = [
             "./serve",
             exported,
-            *(name.removesuffix(":0") for name in names),
+            *names,
             str(len(inputs)),
             str(side),
         ]
@@ -196,3 +297,20 @@ def test_the_c_api_runs_both_signatures(exported, faces, expected, tmp_path):
     assert "image must be [batch, 128, 128, 3]" in call(
         "serving_default", [bytes(64 * 64 * 3)], side=64
     )
+    found, nothing = call("from_photo", [photo(), b"\xff\xd8\xff no picture"], side=0)
+    python = tpgan.Frontalizer.load(exported).frontalize(photo())
+    assert (difference(images.decode_png(found), python).max() <= 1, nothing) == (True, b"")
+
+
+@pytest.mark.parametrize("method", ["bundled", "tpgan", "pairwise"])
+def test_litert_agrees_with_python(trained, heads, method, tmp_path):
+    model = tpgan.Frontalizer.load(method if method == "bundled" else trained(method))
+    path = tpgan.export_model(model, tmp_path / "model.tflite", format="tflite")
+    run = Interpreter(str(path)).get_signature_runner()  # it has built-in operations only
+    faces = Loader(Dataset(heads), model.image_size).all(np.arange(7))
+    ours = [
+        run(image=x[None], landmarks=y[None])["frontal"][0] for x, y in zip(*faces, strict=True)
+    ]
+    assert difference(ours, model.frontalize_aligned(*faces)).max() <= 1
+    with pytest.raises(InputError, match="model.tflite exists"):
+        tpgan.export_model(model, path, format="tflite")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 from tqdm import tqdm
 
@@ -18,12 +19,15 @@ from data_pipeline.reading.landmark_files import LandmarkFiles
 from data_pipeline.storage import files
 from data_pipeline.storage.outputs import Outputs
 from tpgan import signals
-from tpgan.inference.faces import Face, align_faces
+from tpgan.inference.framing import Framing
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # these load TensorFlow
+    from data_pipeline.faces.detection.detector import Detection
+    from tpgan.inference.faces import Found
     from tpgan.inference.frontalizer import Frontalizer
 
-Result = list[tuple[Face, np.ndarray | None]] | PhotoError
+# Each face, with the model's input and output unless it is left out.
+Result = list[tuple["Detection", list[np.ndarray]]] | PhotoError
 SHEET_FACES = 200
 _COLUMNS = (
     *("photo", "face", "output", "left", "top", "width", "height", "skipped"),
@@ -39,7 +43,7 @@ class CollectionOptions(Options):
     min_size: int = option(0, "Leave out faces that are fewer pixels high.")
     min_score: float = option(0.0, "Leave out faces with a lower score.", within=(0, 1))
 
-    def reason_to_leave_out(self, face: Face) -> str:
+    def reason_to_leave_out(self, face: "Detection") -> str:
         if face.size < self.min_size:
             return f"below --min_size={self.min_size}"
         return f"below --min_score={self.min_score}" * (face.score < self.min_score)
@@ -81,24 +85,25 @@ def frontalize_all(
     outputs: Outputs,
     landmarks: LandmarkFiles,
     options: CollectionOptions,
+    framing: Framing,
 ) -> Outcome:
+    from tpgan.inference.faces import find_faces
+
+    graph = model.photo_graph(framing)
+
     def work(photo: Path) -> Result:
         try:
-            faces = align_faces(
-                photo,
-                model.image_size,
-                landmarks=landmarks.source(photo),
-                detector=model.detector,
-                largest_only=options.largest_only,
+            found = find_faces(
+                photo, framing.detail, landmarks.source(photo), model.detector, options.largest_only
             )
         except PhotoError as error:
             return PhotoError(photo, error.reason)
-        return [(face, frontal_of(face)) for face in faces] or NoFaceError(photo)
+        return [(x.face, pictures_of(x)) for x in found] or NoFaceError(photo)
 
-    def frontal_of(face: Face) -> np.ndarray | None:
-        if options.reason_to_leave_out(face):
-            return None
-        return model.gan.predict(face.aligned[None], face.aligned_landmarks[None])[0]
+    def pictures_of(found: "Found") -> list[np.ndarray]:
+        if options.reason_to_leave_out(found.face):
+            return []
+        return [x.numpy() for x in graph(found.pixels, found.landmarks)]
 
     outcome, tiles = Outcome(), list[np.ndarray]()
 
@@ -108,19 +113,21 @@ def frontalize_all(
             outcome.skipped.append(result)
             yield {"photo": str(photo), "skipped": result.reason}
             return
-        for number, (face, frontal) in enumerate(result, 1):
+        for number, (face, pictures) in enumerate(result, 1):
             row = {"photo": str(photo), "face": number} | _measures(face)
-            if frontal is None:
+            if not pictures:
                 outcome.left_out += 1
                 yield row | {"skipped": options.reason_to_leave_out(face)}
                 continue
+            before, frontal = pictures
             ending = f"_face{number}" if number > 1 else ""
             path = outputs.free_name(photos[photo] / f"{images.stem(photo)}{ending}.png")
             outputs.write(path, images.encode_png(frontal))
             outcome.written += 1
+            after = cv2.resize(frontal, before.shape[:2], interpolation=cv2.INTER_AREA)
             if options.sheet and outcome.written <= SHEET_FACES:
-                tiles.append(np.hstack([face.aligned, frontal]))
-            changed = abs(frontal.astype(int) - face.aligned).max() > _UNCHANGED
+                tiles.append(np.hstack([before, after]))
+            changed = cv2.absdiff(before, after).max() > _UNCHANGED
             yield row | {"output": str(path), "changed": "yes" if changed else "no"}
 
     outcome.reports.append(outputs.free_name(folder / "results.csv"))
@@ -142,7 +149,7 @@ def frontalize_all(
     return outcome
 
 
-def _measures(face: Face) -> dict[str, object]:
+def _measures(face: "Detection") -> dict[str, object]:
     names = "left", "top", "width", "height", "size", "yaw", "pitch"
     values = map(round, (*face.box, face.size, face.yaw, face.pitch))
     return {**dict(zip(names, values, strict=True)), "score": round(face.score, 3)}

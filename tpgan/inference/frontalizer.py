@@ -1,17 +1,20 @@
 """A trained model, ready for photos."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from data_pipeline.errors import InputError, NoFaceError
-from data_pipeline.faces import alignment
+from data_pipeline.faces import alignment, cropping
+from data_pipeline.faces.detection.detector import LANDMARKS, PHOTO
 from data_pipeline.reading.images import PhotoLike, name_of
 from tpgan import hardware, methods, model_file, weights
 from tpgan.config import PRECISIONS
-from tpgan.inference.faces import LandmarksLike, align_faces
+from tpgan.inference.faces import LandmarksLike, find_faces
+from tpgan.inference.framing import Framing
 from tpgan.methods.gan import Gan
 from tpgan.models import calling, normalization
 
@@ -27,6 +30,7 @@ class Frontalizer:
     def __init__(self, gan: Gan, detector: str, model: model_file.ModelFile | None = None) -> None:
         self.gan, self.detector, self.model = gan, detector, model
         self.method, self.image_size = gan.config.method, gan.config.image_size
+        self._graphs: dict[Framing, Callable] = {}
 
     @classmethod
     def load(
@@ -73,14 +77,38 @@ class Frontalizer:
         gan.networks = generators
         return cls(gan, detector)
 
-    def frontalize(self, photo: PhotoLike, landmarks: LandmarksLike | None = None) -> np.ndarray:
-        """The largest face of a photo, seen from the front, as RGB uint8."""
-        faces = align_faces(
-            photo, self.image_size, landmarks=landmarks, detector=self.detector, largest_only=True
-        )
-        if not faces:
+    def frontalize(
+        self,
+        photo: PhotoLike,
+        landmarks: LandmarksLike | None = None,
+        *,
+        framing: str = "aligned",
+        size: int | None = None,
+    ) -> np.ndarray:
+        """The main face of a photo, seen from the front, as RGB uint8.
+
+        `framing="head"` gives the whole head, at 512 px unless `size` says otherwise.
+        """
+        frame = Framing.of(self.gan, framing, size)
+        if not (found := find_faces(photo, frame.detail, landmarks, self.detector, True)):
             raise NoFaceError(name_of(photo))
-        return self.gan.predict(faces[0].aligned[None], faces[0].aligned_landmarks[None])[0]
+        _, frontal = self.photo_graph(frame)(found[0].pixels, found[0].landmarks)
+        return frontal.numpy()
+
+    def photo_graph(self, framing: Framing) -> Callable:
+        """From a photo and a face's landmarks in it, to the model's uint8 input and its output."""
+
+        def frontalize(photo: tf.Tensor, landmarks: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            faces = cropping.crop_bytes(photo, landmarks, framing.name, framing.window)
+            if (framing.name, framing.size) == ("aligned", self.image_size):
+                return faces.images[0], self.gan.inference_graph(*faces)[0]
+            luma = cropping.crop(photo, landmarks, framing.name, framing.size, luma=True).images
+            frontals = self.gan.frontalize_at(faces.in_unit_range(), luma / 255)
+            return faces.images[0], calling.to_bytes(frontals)[0]
+
+        if framing not in self._graphs:
+            self._graphs[framing] = tf.function(frontalize, [PHOTO, LANDMARKS], autograph=False)
+        return self._graphs[framing]
 
     def frontalize_aligned(
         self, images: np.ndarray | list, landmarks: np.ndarray | list

@@ -12,11 +12,10 @@ from data_pipeline.augmentation import camera, colours
 from data_pipeline.augmentation.pixels import clouds, to_bytes
 from data_pipeline.faces import alignment
 from data_pipeline.faces.detection.network import SIZE
-from data_pipeline.faces.detection.windows import Pyramid, Window
 from tpgan.landmarks.examples import USUAL_WINDOW, Example
+from tpgan.landmarks.windows import Window
 
 Item = TypeVar("Item")
-_WHOLE = Window(complex(SIZE - 1, SIZE - 1) / 2, SIZE)
 _MEAN_FACE = Window.around(alignment.TEMPLATE).from_photo(alignment.TEMPLATE)
 # The spread of a window's shift, of its log zoom and of its turn in radians: as a proposal has
 # them, and as a window that the network itself has placed.
@@ -36,7 +35,7 @@ class Batches:
         scenes: Sequence[np.ndarray],
     ) -> None:
         self._faces, self._shares = faces, np.cumsum(shares) / sum(shares)
-        self._lookalikes, self._scenes = lookalikes, list(map(Pyramid, scenes))
+        self._lookalikes, self._scenes = lookalikes, scenes
 
     def draw(self, size: int, random: Generator) -> dict[str, np.ndarray]:
         columns = zip(*(self._sample(random) for _ in range(size)), strict=True)
@@ -57,7 +56,7 @@ class Batches:
             share = alpha / np.float32(255)
             image = cv2.blendLinear(cv2.cvtColor(crop, cv2.COLOR_RGBA2RGB), image, share, 1 - share)
         # Things get a face's covers and crops too, or those would give faces away.
-        points = _WHOLE.to_photo(landmarks if is_face else _MEAN_FACE)
+        points = ((landmarks if is_face else _MEAN_FACE) + 0.5) * SIZE - 0.5
         image = _cropped(
             _photographed(self._covered(image, points, random), random), points, random
         )
@@ -71,9 +70,10 @@ class Batches:
             colour = random.uniform(0, 255) + random.normal(0, 20, 3)
             return np.full((SIZE, SIZE, 3), colour.clip(0, 255), np.uint8)
         scene = _pick(self._scenes, random)
-        side = min(scene.width, scene.height) * random.uniform(0.1, 0.7)
-        x, y = random.uniform(0.7 * side, np.array([scene.width, scene.height]) - 0.7 * side + 1)
-        return scene.crop(Window(complex(x, y), cmath.rect(side, random.uniform(0, 7))), SIZE)
+        side = min(scene.shape[:2]) * random.uniform(0.1, 0.7)
+        y, x = random.uniform(0.7 * side, np.array(scene.shape[:2]) - 0.7 * side + 1)
+        window = Window(complex(x, y), cmath.rect(side, random.uniform(0, 7)))
+        return alignment.warp(scene, window.matrix(SIZE), SIZE)
 
     def _covered(self, image: np.ndarray, points: np.ndarray, random: Generator) -> np.ndarray:
         """Sometimes with sunglasses, a face mask, or anything else in front."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import tensorflow as tf
 
 from data_pipeline import sources
 from data_pipeline.augmentation.pixels import to_bytes
@@ -14,7 +15,7 @@ from data_pipeline.faces import alignment
 from data_pipeline.faces.detection.detector import Detector
 from data_pipeline.faces.detection.mtcnn import CELL
 from data_pipeline.faces.detection.proposals import Proposer
-from data_pipeline.faces.detection.windows import FACE_WINDOW, Pyramid, Window
+from data_pipeline.faces.detection.windows import FACE_WINDOW, Pyramid
 from data_pipeline.parallel import ordered_map
 from data_pipeline.portraits import poses, rendering, space
 from data_pipeline.portraits.bust import Bust
@@ -22,6 +23,7 @@ from data_pipeline.reading import images
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.loader import Loader
 from data_pipeline.sources.listing import RENDERED, Photo, SourceConfig
+from tpgan.landmarks.windows import Window
 
 CANVAS, CANVAS_SPAN = 144, 5.0  # an example's side in pixels, and in eye-to-mouth distances
 CENTRE = complex(CANVAS - 1, CANVAS - 1) / 2
@@ -61,9 +63,7 @@ def from_portraits(dataset: Dataset, views: int) -> tuple[list[Example], list[Ex
 
 
 def _framing(landmarks: np.ndarray, size: int) -> np.ndarray:
-    centre, side = Window.around(landmarks)
-    places = (np.array([point.real, point.imag]) for point in (centre, CENTRE))
-    return alignment.similarity(np.angle(side), abs(USUAL_WINDOW.side / side), *places)
+    return _widened(Window.around(landmarks)).matrix(size)
 
 
 def _from_view(view: rendering.View, yaw: float, pitch: float) -> Example:
@@ -82,9 +82,9 @@ def from_photos(config: SourceConfig, teacher: Detector) -> list[Example]:
         yaw = face.yaw if photo.yaw is None or config.source == RENDERED else photo.yaw
         if abs(yaw - face.yaw) > _MAX_YAW_GAP or abs(face.roll) > 45:  # the teacher is wrong
             return None
-        window = _widened(Window.around(face.landmarks))
-        landmarks = Window(CENTRE, CANVAS).to_photo(window.from_photo(face.landmarks))
-        return Example(_with_alpha(image).crop(window, CANVAS), landmarks, yaw, face.pitch)
+        window = Window.around(face.landmarks)
+        landmarks = alignment.transform(face.landmarks, _framing(face.landmarks, CANVAS))
+        return Example(_canvas(image, window), landmarks, yaw, face.pitch)
 
     photos = [x for x in sources.list_photos(config).photos if x.split == "train"]
     return list(filter(None, ordered_map(label, photos)))
@@ -95,8 +95,10 @@ def gather_scenes(folders: Sequence[str]) -> list[np.ndarray]:
     paths = [path for folder in folders for path in images.walk(Path(folder))]
     if not paths:
         raise InputError(f"--scenes: {', '.join(folders)} holds no pictures; check the path.")
-    photos = (Pyramid(images.read_image(path)) for path in paths)
-    scenes = [x.scaled(min(_SCENE_SIZE / max(x.width, x.height), 1)) for x in photos]
+    scenes = []
+    for photo in map(images.read_image, paths):
+        zoom = min(_SCENE_SIZE / max(photo.shape), 1)
+        scenes.append(cv2.resize(photo, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA))
     return [*scenes, *_draw_scenes(len(scenes) // 10 + 1)]
 
 
@@ -123,13 +125,14 @@ def lookalikes(scenes: Sequence[np.ndarray], teacher: Detector | None) -> list[E
     propose = Proposer()
 
     def search(scene: np.ndarray) -> list[Example]:
-        photo, longest = _with_alpha(scene), max(scene.shape)
-        scales = np.geomspace(CELL / longest, min(200 / longest, 0.5), 8).tolist()
-        windows = propose(Pyramid(scene), scales, range(4))[:12]
+        longest = max(scene.shape)
+        scales = np.geomspace(CELL / longest, min(200 / longest, 0.5), 8, dtype=np.float32)
+        found = propose(Pyramid.of(tf.constant(scene)), tf.constant(scales), tf.range(4))
+        windows = list(map(Window, *(x.numpy()[:12].tolist() for x in found)))
         if teacher:
             faces = teacher.detect(scene, min_score=_LOOKALIKE_SCORE)
             windows += [Window.around(face.landmarks) for face in faces] * 2
-        return [Example(photo.crop(_widened(window), CANVAS)) for window in windows]
+        return [Example(_canvas(scene, window)) for window in windows]
 
     return [example for found in ordered_map(search, scenes) for example in found]
 
@@ -138,6 +141,7 @@ def _widened(window: Window) -> Window:
     return Window(window.centre, window.side * CANVAS_SPAN / FACE_WINDOW)
 
 
-def _with_alpha(image: np.ndarray) -> Pyramid:
-    """Its crops are transparent outside the photo."""
-    return Pyramid(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA))
+def _canvas(image: np.ndarray, window: Window) -> np.ndarray:
+    """The window with its surroundings, transparent outside the photo."""
+    with_alpha = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)
+    return alignment.warp(with_alpha, _widened(window).matrix(CANVAS), CANVAS)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 __all__ = [
     "calling",
+    "detail",
     "geometry",
     "head_layers",
     "keras",
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from data_pipeline.faces import geometry
     from data_pipeline.records import loader
     from tpgan import losses, models
-    from tpgan.models import calling, head_layers, tones
+    from tpgan.models import calling, detail, head_layers, tones
     from tpgan.steps import trainer
 else:
     keras, tf = _Deferred("keras"), _Deferred("tensorflow")
@@ -43,5 +44,5 @@ else:
     loader = _Deferred("data_pipeline.records.loader")
     losses, models = _Deferred("tpgan.losses"), _Deferred("tpgan.models")
     calling, tones = _Deferred("tpgan.models.calling"), _Deferred("tpgan.models.tones")
-    head_layers = _Deferred("tpgan.models.head_layers")
+    detail, head_layers = _Deferred("tpgan.models.detail"), _Deferred("tpgan.models.head_layers")
     trainer = _Deferred("tpgan.steps.trainer")

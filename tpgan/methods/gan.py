@@ -46,6 +46,7 @@ class DiscriminatorInputs(NamedTuple):
 
 class Gan(Method[ConfigT]):
     sample_kind = "a view with its frontal"
+    turns_heads = False  # whether it has `frontalize_at`, for whole heads and other sizes
 
     def build_generator(self) -> keras.Model:
         """From `image`, and perhaps other named inputs, to `frontal`. Both are RGB in [0, 1]."""
@@ -127,6 +128,10 @@ class Gan(Method[ConfigT]):
     def frontalize(self, faces: geometry.Faces) -> tf.Tensor:
         """Aligned faces to frontals, both in [0, 1]."""
         return calling.infer(self.networks["generator"], faces)
+
+    def frontalize_at(self, faces: geometry.Faces, luma: tf.Tensor) -> tf.Tensor:
+        """Faces or heads to frontals as large as `luma`, the same crops in grey with all detail."""
+        raise NotImplementedError
 
     @functools.cached_property
     def inference_graph(self) -> Callable:

@@ -14,13 +14,24 @@ from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.samples import Samples
 from tpgan.config import loss_weight
 from tpgan.methods.base import Networks
-from tpgan.methods.deferred import calling, geometry, head_layers, keras, loader, losses, models, tf
+from tpgan.methods.deferred import (
+    calling,
+    detail,
+    geometry,
+    head_layers,
+    keras,
+    loader,
+    losses,
+    models,
+    tf,
+)
 from tpgan.methods.gan import DiscriminatorInputs, Fakes, LossTerms
 from tpgan.methods.identity_gan import IdentityGan, IdentityGanConfig
 from tpgan.methods.registry import register
 
 _FRONTAL_POSE = 10.0, 13.0  # an aligned face within this yaw and pitch is left as it is
 _FLOW_STRIDE = 4
+_UNKNOWN_PIXELS = 0.05  # how much a guessed target counts, such as one past the portrait's edge
 _HIDDEN_FLOW = 0.15  # how much the flow counts where the view does not show its source
 
 
@@ -61,6 +72,7 @@ class Head(IdentityGan[HeadConfig]):
 
     Config = HeadConfig
     narrow_width = 16
+    turns_heads = True
 
     def build_generator(self) -> keras.Model:
         return models.build_head_generator(self.config.width)
@@ -130,6 +142,7 @@ class Head(IdentityGan[HeadConfig]):
         self, batch: loader.Batch, outputs: Fakes, real: Fakes, fake: Fakes, tone: tf.Tensor
     ) -> LossTerms:
         matte, known = tf.split(batch["masks"], 2, -1)
+        known += _UNKNOWN_PIXELS
         moves, visible, traced = batch["flow"]
         errors = (outputs["colours"] - batch["frontal"].images) / head_layers.contrast_of(tone)
         shares = traced * (_HIDDEN_FLOW + tf.repeat(visible, 2, -1))
@@ -163,6 +176,11 @@ class Head(IdentityGan[HeadConfig]):
         """The generator's outputs for faces or heads whose nose points right."""
         generator = self.networks["generator"]
         return generator(calling.generator_inputs(generator, faces), training=False)
+
+    def frontalize_at(self, faces: geometry.Faces, luma: tf.Tensor) -> tf.Tensor:
+        left = geometry.faces_left(faces.landmarks)
+        faces, luma = geometry.mirror(faces, left), geometry.mirror_images(luma, left)
+        return geometry.mirror_images(detail.resized(self.turn(faces), faces.images, luma), left)
 
     def frontalize(self, faces: geometry.Faces) -> tf.Tensor:
         left = geometry.faces_left(faces.landmarks)

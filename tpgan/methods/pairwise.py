@@ -53,15 +53,18 @@ class Pairwise(Pix2Pix[PairwiseConfig]):
 
     def frontalize(self, faces: geometry.Faces) -> tf.Tensor:
         """Each face goes through the generator of its side only."""
-        is_left = tf.cast(geometry.faces_left(faces.landmarks), tf.int32)
-        sides = tf.dynamic_partition(tf.range(tf.size(is_left)), is_left, 2)
-        generators = self.networks["right"], self.networks["left"]
-        parts = [_infer_rows(x, faces, rows) for x, rows in zip(generators, sides, strict=True)]
-        return tf.ensure_shape(tf.dynamic_stitch(sides, parts), faces.images.shape)
+        left = geometry.faces_left(faces.landmarks)
+        sides = {"left": left, "right": ~left}
+        return tf.add_n([_infer_where(self.networks[n], faces, x) for n, x in sides.items()])
 
 
-def _infer_rows(generator: keras.Model, faces: geometry.Faces, rows: tf.Tensor) -> tf.Tensor:
-    chosen = geometry.Faces(*(tf.gather(values, rows) for values in faces))
-    return tf.cond(
-        tf.size(rows) > 0, lambda: calling.infer(generator, chosen), lambda: chosen.images
-    )
+def _infer_where(generator: keras.Model, faces: geometry.Faces, wanted: tf.Tensor) -> tf.Tensor:
+    """Zeros for the other faces."""
+
+    def infer() -> tf.Tensor:
+        rows = tf.cast(tf.where(wanted), tf.int32)
+        chosen = geometry.Faces(*(tf.gather(values, rows[:, 0]) for values in faces))
+        return tf.scatter_nd(rows, calling.infer(generator, chosen), tf.shape(faces.images))
+
+    frontals = tf.cond(tf.reduce_any(wanted), infer, lambda: tf.zeros_like(faces.images))
+    return tf.ensure_shape(frontals, faces.images.shape)

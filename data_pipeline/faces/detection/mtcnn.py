@@ -1,6 +1,6 @@
 """The first two networks of MTCNN (Zhang et al., 2016), with the `mtcnn` package's weights.
 
-Each takes uint8 pixels, and gives the moves of a box's four edges and then a logit for "face".
+Each takes pixels from 0 to 255. It gives the moves of a box's four edges, and a logit for "face".
 The package's own models are several times slower, mostly in PReLU and softmax.
 """
 
@@ -53,7 +53,6 @@ def _compiled(network: Callable, name: str, size: int | None) -> Callable:
     weights = joblib.load(importlib.resources.files("mtcnn") / f"assets/weights/{name}.lz4")
 
     def run(images: tf.Tensor) -> tf.Tensor:
-        return network((tf.cast(images, tf.float32) - 127.5) / 128, iter(weights))
+        return network((images - 127.5) / 128, iter(weights))
 
-    images = tf.TensorSpec((None, size, size, 3), tf.uint8)
-    return tf.function(run, autograph=False).get_concrete_function(images)
+    return tf.function(run, [tf.TensorSpec((None, size, size, 3))], autograph=False)

@@ -1,0 +1,149 @@
+"""--method=head: its pairs, its layers, and frontals at any size."""
+
+import busts
+import cv2
+import numpy as np
+import pytest
+import tensorflow as tf
+from scipy import ndimage
+from support import difference, fit, read_arrays, start, tiny
+
+import tpgan
+from data_pipeline.errors import InputError
+from data_pipeline.faces import alignment
+from data_pipeline.faces.geometry import pixel_grid
+from data_pipeline.heads import flow, pairs
+from data_pipeline.records import preparation
+from data_pipeline.sources.heads import Head
+from data_pipeline.sources.listing import SourceConfig
+from tpgan.models import detail, head_layers, resnet
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_true_flow_leads_from_each_frontal_landmark_to_the_views(seed, monkeypatch):
+    monkeypatch.setattr("data_pipeline.portraits.samples._LANDMARK_ERROR", 0)
+    random = np.random.default_rng(seed)
+    pair = pairs.rendered_pair(busts.egg(), random.choice([-1, 1]) * (20 + 8 * seed), False, random)
+    assert pair.side.landmarks[2, 0] > pair.side.landmarks[:2, 0].mean()
+    assert pair.pose[0] == 20 + 8 * seed
+    cells = alignment.rescale_landmarks(pair.frontal.landmarks, 1 / flow.STRIDE)[:, ::-1].T
+    moves = np.transpose(
+        [ndimage.map_coordinates(x, cells, order=1) for x in pair.flow.moves.transpose(2, 0, 1)]
+    )
+    assert difference(pair.frontal.landmarks + moves[:, :2], pair.side.landmarks).max() < 2
+    mirrored = [223, 0] + [-1, 1] * pair.frontal.landmarks
+    twins = pair.side.landmarks[list(alignment.MIRRORED_ORDER)]
+    assert difference(mirrored + moves[:, 2:], twins).max() < 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sampling_agrees_with_scipy(seed):
+    random = np.random.default_rng(seed)
+    images, places = random.random((2, 9, 9, 4), np.float32), random.uniform(-3, 12, (2, 5, 6, 2))
+    ours = head_layers.sample(tf.constant(images), tf.constant(places, tf.float32))
+    for n, channel in np.ndindex(2, 4):
+        rows_and_columns = np.moveaxis(places[n], -1, 0)[::-1]
+        expected = ndimage.map_coordinates(
+            images[n, ..., channel], rows_and_columns, order=1, mode="grid-constant"
+        )
+        assert difference(ours[n, ..., channel], expected).max() < 2e-3
+
+
+def test_attention_agrees_with_pytorch():
+    torch = pytest.importorskip("torch")
+    x = np.random.default_rng(0).normal(size=(2, 3, 4, 192)).astype(np.float32)
+    q, k, v = torch.tensor(x).reshape(2, 12, 3, 2, 32).permute(2, 0, 3, 1, 4)
+    q, k = (torch.nn.functional.normalize(y, dim=-1) for y in (q, k))
+    expected = torch.nn.functional.scaled_dot_product_attention(q, k, v, scale=8)
+    ours = head_layers.CosineAttention()(x)
+    assert difference(ours, expected.transpose(1, 2).reshape(2, 3, 4, 64)).max() < 1e-4
+
+
+def test_resnets_first_stages_agree_with_pytorch():
+    torch, random, arrays = pytest.importorskip("torch"), np.random.default_rng(0), {}
+    functional = torch.nn.functional
+
+    def conv(x, name, norm, size, stride):
+        kernel = random.normal(0, 0.15, (4, x.shape[1], size, size))
+        names = [f"{norm}.{n}" for n in ("running_mean", "running_var", "weight", "bias")]
+        arrays.update(zip(names, random.uniform(0.5, 1, (4, 4)), strict=True))
+        arrays[f"{name}.weight"] = kernel
+        x = functional.conv2d(x, torch.tensor(kernel), None, stride, size // 2)
+        return functional.batch_norm(x, *(torch.tensor(arrays[n]) for n in names))
+
+    image = random.random((1, 64, 48, 3))
+    x = torch.tensor((image - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).permute(0, 3, 1, 2)
+    x = functional.max_pool2d(conv(x, "conv1", "bn1", 7, 2).relu(), 3, 2, 1)
+    for stage, number in np.ndindex(3, 2):
+        block, stride = f"layer{stage + 1}.{number}", 2 if stage and not number else 1
+        y = conv(x, f"{block}.conv1", f"{block}.bn1", 3, stride).relu()
+        y = conv(y, f"{block}.conv2", f"{block}.bn2", 3, 1)
+        if stride == 2:
+            x = conv(x, f"{block}.downsample.0", f"{block}.downsample.1", 1, 2)
+        x = (x + y).relu()
+    ours = resnet.build_resnet(arrays)(image)["layer3"]
+    np.testing.assert_allclose(ours, x.permute(0, 2, 3, 1), rtol=1e-3, atol=1e-4)
+
+
+def test_fine_detail_is_the_photos_own_and_follows_the_flow():
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(512, 512)), 1)
+    photo = np.float32(0.5 + 0.4 * texture)
+    moved = np.roll(photo, -24, 1)
+    window, colours = (
+        tf.constant(np.dstack([cv2.resize(x, (128, 128), interpolation=cv2.INTER_AREA)] * 3)[None])
+        for x in (photo, moved)
+    )
+    outputs = {
+        "colours": colours,
+        "matte": tf.fill((1, 128, 128, 1), 20.0),
+        "moves": tf.constant(0 * pixel_grid(32)[None, ..., :1] + np.float32([6, 0, 0, 0])),
+    }
+    for logit, is_sharp in ((20.0, True), (-20.0, False)):
+        outputs["visible"] = tf.fill((1, 32, 32, 2), logit)
+        result = detail.resized(outputs, window, tf.constant(photo[None, ..., None]))[0, ..., 1]
+        assert (difference(result, moved)[50:-50, 50:-50].mean() < 0.002) == is_sharp
+
+
+def test_every_loss_term_falls_on_one_batch(heads):
+    trainer, batch, devices = start(
+        tiny("head", heads, min_yaw=0, max_yaw=60, adversarial_weight=0)
+    )
+    batch["flow"] = batch["flow"]._replace(traced=tf.ones_like(batch["flow"].traced))
+    batch["flow"] = batch["flow"]._replace(moves=batch["flow"].moves + 1)
+    batch["pose"] += 20
+    step = devices.compile(trainer)
+    first, *_, last = (step(batch, tf.constant(0.0)) for _ in range(12))
+    for name in ("pixel", "matte", "flow", "visibility", "pose"):
+        assert last[name] < first[name], name
+
+
+def test_a_run_resumes_bit_for_bit(heads, tmp_path):
+    options = {"restage": 1, "morph": 0.5, "adversarial_weight": 0}
+    for run, steps in (("a", 2), ("b", 1), ("b", 2)):
+        fit(tiny("head", heads, tmp_path / run, steps=steps, **options))
+    np.testing.assert_equal(*(read_arrays(tmp_path / x / "model.npz") for x in "ab"))
+
+
+def test_data_without_heads_names_the_remedy(tmp_path):
+    preparation.prepare(SourceConfig(source="synthetic", people=3), tmp_path / "data")
+    with pytest.raises(InputError, match="tpgan.prepare --heads --overwrite"):
+        fit(tiny("head", tmp_path / "data", tmp_path / "run"))
+    with pytest.raises(InputError, match="prepared with --noheads"):
+        preparation.prepare(
+            SourceConfig(source="synthetic", people=3, heads=True), tmp_path / "data"
+        )
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "cause"),
+    [
+        ("tpgan", {"framing": "head"}, "tpgan model has no framing=head"),
+        ("tpgan", {"size": 512}, "128 px faces only"),
+        ("head", {"size": 1025}, "from 32 to 1024"),
+        ("head", {"size": 100.5}, "whole number"),
+        ("head", {"framing": "body"}, "choose aligned or head"),
+    ],
+)
+def test_a_framing_that_a_model_lacks_is_refused(trained, method, options, cause):
+    with pytest.raises(InputError, match=cause):
+        tpgan.Frontalizer.load(trained(method)).frontalize(Head(0).draw(40), **options)
