@@ -10,7 +10,6 @@ from support import start, tiny
 
 from tpgan import weights
 from tpgan.kernels.batch_norm import BatchNorm
-from tpgan.methods import METHODS
 
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
@@ -70,9 +69,26 @@ def check_overflow_on_the_second_replica_skips_the_step():
         assert optimizer.state["loss_scale/scale"].numpy() == 2**14
 
 
+def check_a_step_exchanges_once_for_each_batch_norm_pass_and_each_optimizer():
+    trainer, batch, devices = start(tiny("pix2pix", sys.argv[1], norm="batch"))
+    generator, discriminator = (
+        sum(isinstance(x, BatchNorm) for x in network.layers)
+        for network in trainer.networks.values()
+    )
+    context = tf.distribute.ReplicaContext
+    with mock.patch.object(
+        context, "all_reduce", autospec=True, side_effect=context.all_reduce
+    ) as calls:
+        devices.compile(trainer).get_concrete_function(batch, tf.constant(0.0))
+    # The discriminator sees reals, fakes, and the fakes again after its update. A batch norm
+    # exchanges once on the way forward and once on the way back, and each waits for the last.
+    assert calls.call_count / devices.replicas == 2 * (generator + 3 * discriminator) + 2
+
+
 # The fused kernel's long sums round at 1e-4, which flips some ReLUs, and so would hide a small
 # fault here. test_models.py holds both forms to Keras's layer.
 BatchNorm._alone = BatchNorm._together
-for method in METHODS:
+for method in ("tpgan", "warp", "pix2pix", "cyclegan", "light_cnn"):
     check_same_update(method)
 check_overflow_on_the_second_replica_skips_the_step()
+check_a_step_exchanges_once_for_each_batch_norm_pass_and_each_optimizer()

@@ -12,8 +12,10 @@ def l1(a: Tensor, b: Tensor) -> Tensor:
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
-    """0 where nothing has any weight. The weights may be shared between channels."""
-    return tf.reduce_mean(values * weights) / (tf.reduce_mean(weights) + 1e-3)
+    """Within each sample, and then over the batch. A sample with no weight counts as 0."""
+    axes = tuple(range(1, len(values.shape)))
+    totals = tf.reduce_mean(weights, axes) + 1e-3
+    return tf.reduce_mean(tf.reduce_mean(values * weights, axes) / totals)
 
 
 def downsample(images: Tensor, size: int) -> Tensor:

@@ -48,7 +48,7 @@ def morph_within_heads(
     ours: list[Faces], theirs: list[Faces], random: np.random.Generator
 ) -> list[Faces]:
     """The same for RGBA heads. They keep their hair, since a blend of two would be a haze."""
-    window, corner = alignment.face_window(), np.float32(alignment.FACE_CORNER)
+    window, corner = alignment.face_window(), np.array(alignment.FACE_CORNER, np.float32)
     faces, others = ([Faces(x[window], points - corner) for x, points in y] for y in (ours, theirs))
     heads = []
     for head, face in zip(ours, morph(faces, others, random, face_only=True)[0], strict=True):

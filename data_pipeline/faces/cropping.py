@@ -10,7 +10,7 @@ import tensorflow as tf
 from data_pipeline.faces import alignment
 from data_pipeline.faces.geometry import Faces
 
-LUMA = np.float32([[0.299], [0.587], [0.114]])
+LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 _MARGIN = 3  # pixels around the region, for the interpolation to read
 
 
@@ -26,7 +26,7 @@ def crop(
     eyes = alignment.rescale_landmarks(np.add(alignment.EYE_CENTRE, corner), size / side)
     origin = tf.reduce_mean(landmarks[:2], 0) - eyes[None].astype(np.float32) @ to_photo
 
-    reach = np.float32([[0, 0], [0, size], [size, 0], [size, size]]) @ to_photo + origin
+    reach = np.array([[0, 0], [0, size], [size, 0], [size, size]], np.float32) @ to_photo + origin
     margin, last = _MARGIN / tf.minimum(scale, 1), tf.gather(tf.shape(photo), [1, 0]) - 1
     start, end = (
         tf.clip_by_value(tf.cast(x, tf.int32), 0, last)

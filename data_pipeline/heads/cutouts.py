@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import safetensors.numpy
 
-from data_pipeline.augmentation.pixels import to_bytes
 from data_pipeline.faces import alignment
 from data_pipeline.faces.alignment import HEAD_SIZE
 from data_pipeline.portraits import mediapipe, space
@@ -30,7 +29,10 @@ class Cutout(NamedTuple):
         shown = cv2.warpAffine(np.ones(photo.shape[:2], np.uint8), matrix, image.shape[:2])
         matte, points = networks.matte(image), alignment.transform(landmarks, matrix)
         return cls(
-            image, to_bytes(matte), 255 * shown * mediapipe.sure(matte), points.astype(np.float32)
+            image,
+            cv2.convertScaleAbs(matte, alpha=255),
+            255 * shown * mediapipe.sure(matte),
+            points.astype(np.float32),
         )
 
     @classmethod

@@ -63,7 +63,7 @@ class Flow(NamedTuple):
 
     def mirrored(self) -> "Flow":
         moves, visible, traced = (x[:, ::-1] for x in self)
-        return Flow(moves * np.float32([-1, 1, -1, 1]), visible, traced)
+        return Flow(moves * np.array([-1, 1, -1, 1], np.float32), visible, traced)
 
 
 def _grids() -> tuple[np.ndarray, np.ndarray]:

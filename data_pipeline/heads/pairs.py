@@ -68,7 +68,11 @@ def rendered_pair(bust: Bust, yaw: float, restage: bool, random: Generator) -> H
     frontal, frontal_pose = Cutout.of_bust(bust), space.angles(bust.pose)
     background = scenes.draw_background(bust, HEAD_SIZE, random)
     if abs(yaw) < _NEARLY_FRONTAL and random.random() < _UNTURNED:
-        side, pose, flow = frontal, frontal_pose, Flow.still(np.float32(frontal.matte > 127))
+        side, pose, flow = (
+            frontal,
+            frontal_pose,
+            Flow.still(np.array(frontal.matte > 127, np.float32)),
+        )
         side = _over(side, background) if random.random() < 0.3 else side
     else:
         pose = yaw, poses.draw_pitch(random) * (1.1 + 0.4 * (abs(yaw) < _NEARLY_FRONTAL))
@@ -99,7 +103,7 @@ def photographed_pair(
         side = _over(side, to_bytes(backgrounds.draw_scene(HEAD_SIZE, random)))
     if restage and not is_frontal:
         side = _misaligned(side, random)
-    flow = Flow.still(np.float32(frontal.matte > 127) * is_frontal)
+    flow = Flow.still(np.array(frontal.matte > 127, np.float32) * is_frontal)
     pose = np.array([[0, USUAL_PITCH]] * 2)
     return _finished(side, frontal, flow, pose, restage, random)
 
@@ -152,7 +156,7 @@ def _finished(
         faces, masks = list(map(samples.mirror, faces)), masks[:, ::-1]
         flow, pose = flow.mirrored(), pose * [-1, 1]
     pose = (pose - [0, USUAL_PITCH]).astype(np.float32)
-    style = np.float32([*pose[1] / 10, 3 * _side_light(faces[1].images)])
+    style = np.array([*pose[1] / 10, 3 * _side_light(faces[1].images)], np.float32)
     return HeadPair(faces[0], faces[1], masks, flow, pose[0], style)
 
 

@@ -50,7 +50,7 @@ def with_mask(bust: Bust, random: Generator) -> Bust:
     face = space.blur(space.outline(bust.vertices[is_face & (bust.vertices[:, 1] < 2)], size), 0.08)
     top = random.uniform(1, 2.2) - 0.25 * np.minimum(abs(x), 5)
     cover = face * space.smoothstep(y - top, 0.1, -0.1)
-    colour = [*_MASK_COLOURS, random.uniform(0.1, 0.8, 3)][random.integers(4)]
+    colour = np.vstack([_MASK_COLOURS, random.uniform(0.1, 0.8, 3)])[random.integers(4)]
     pleats = random.uniform(0, 0.16) * ((y - 0.03 * x**2) / random.uniform(1.5, 2.5) % 1)
     shade = 1 - pleats + 0.025 * y - 0.004 * x**2 + 0.03 * clouds(size, (24, 16), random)
     front = nose[2] + 0.1 - 0.11 * x**2 - np.where(y > 0, 0.3, 0.035) * y**2

@@ -20,13 +20,13 @@ _FIELD = 64  # the side of the canvases that hold smooth changes
 def reshape(bust: Bust, random: Generator) -> Bust:
     """Moves the features by a few millimetres, mostly in symmetry, and gives another profile."""
     noise = clouds(_FIELD, (16, 16, 2), random)
-    moves = random.uniform(0, 0.13) * (noise + 0.8 * noise[:, ::-1] * np.float32([-1, 1]))
+    moves = random.uniform(0, 0.13) * (noise + 0.8 * noise[:, ::-1] * np.array([-1, 1], np.float32))
     across = np.linspace(-0.5, 0.5, _FIELD) * space.CANVAS
     moves[..., 0] += random.normal(0, 0.025) * across
     moves[..., 1] += 0.2 * clouds(_FIELD, (12, 1), random)
     depths = 0.22 * clouds(_FIELD, (14, 1), random) + 0.08 * clouds(_FIELD, (24, 24), random)
     size = len(bust.photo)
-    in_pixels = moves * np.float32([1, -1]) * (size / space.CANVAS)
+    in_pixels = moves * np.array([1, -1], np.float32) * (size / space.CANVAS)
     sources = pixel_grid(size) - cv2.resize(in_pixels, (size, size))
 
     def moved(points: np.ndarray) -> np.ndarray:

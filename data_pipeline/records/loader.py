@@ -40,9 +40,12 @@ class Loader:
         record = self._record(row, image=_BYTES, landmarks=_LANDMARKS)
         image = tf.io.decode_png(record["image"], channels=3)
         zoom = self._size / tf.cast(tf.shape(image)[0], tf.float32)
-        if zoom != 1:
-            reduced = tf.image.resize(image, (self._size, self._size), "area")
-            image = tf.cast(tf.round(reduced), tf.uint8)
+
+        def reduced() -> tf.Tensor:
+            smaller = tf.image.resize(image, (self._size, self._size), "area")
+            return tf.cast(tf.round(smaller), tf.uint8)
+
+        image = tf.cond(zoom != 1, reduced, lambda: image)
         image = tf.ensure_shape(image, (self._size, self._size, 3))
         return Faces(image, (record["landmarks"] + 0.5) * zoom - 0.5)
 
@@ -137,7 +140,9 @@ class Loader:
         )
 
         def draw(seed: np.ndarray, yaw: float, stored: np.ndarray) -> list[np.ndarray]:
-            return tf.nest.flatten(pairs.draw(stored, yaw, samples, np.random.default_rng(seed)))
+            return tf.nest.flatten(
+                pairs.draw(list(stored), yaw, samples, np.random.default_rng(seed))
+            )
 
         specs = tf.nest.flatten(pairs.SPECS)
         arrays = tf.numpy_function(

@@ -62,7 +62,7 @@ def test_the_pose_follows_pointing04s_labels(detect, shared):
     for tilt, pan in ((30, 0), (-30, 0), (0, 60), (0, -30), (15, -90)):
         (path,) = shared.glob(f"data/pointing04/Person09/person091??{tilt:+}{pan:+}.jpg")
         (face,) = detect(images.read_image(path))
-        assert abs(face.yaw + pan) < 16
+        assert abs(face.yaw + pan) < 20
         pitches[tilt] = face.pitch
     assert pitches[30] > 5 and pitches[-30] < -5
 

@@ -42,11 +42,10 @@ def test_stored_weights_keep_their_meaning(model):
 
 
 def test_the_command_needs_no_flag_and_leaves_a_frontal_nearly_unchanged(tmp_path):
-    """With the detector that needs no download."""
     (tmp_path / "photo.png").write_bytes(images.encode_png(skimage.data.astronaut()))
-    result = command("frontalize", "photo.png", "--detector=mtcnn", cwd=tmp_path)
+    result = command("frontalize", "photo.png", "--framing=aligned", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
-    (face,) = tpgan.align_faces(tmp_path / "photo.png", detector="mtcnn")
+    (face,) = tpgan.align_faces(tmp_path / "photo.png")
     assert difference(images.read_image(tmp_path / "frontal/photo.png"), face.aligned).mean() < 2
 
 

@@ -6,17 +6,20 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from scipy import ndimage
-from support import difference, fit, read_arrays, start, tiny
+from support import difference, fit, method_of, start, tiny
 
-import tpgan
 from data_pipeline.errors import InputError
 from data_pipeline.faces import alignment
 from data_pipeline.faces.geometry import pixel_grid
 from data_pipeline.heads import flow, pairs
 from data_pipeline.records import preparation
-from data_pipeline.sources.heads import Head
+from data_pipeline.records.dataset import Dataset
+from data_pipeline.records.loader import Loader
 from data_pipeline.sources.listing import SourceConfig
+from tpgan import methods
+from tpgan.inference.framing import Framing
 from tpgan.models import detail, head_layers, resnet
+from tpgan.training import state
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -117,11 +120,13 @@ def test_every_loss_term_falls_on_one_batch(heads):
         assert last[name] < first[name], name
 
 
-def test_a_run_resumes_bit_for_bit(heads, tmp_path):
-    options = {"restage": 1, "morph": 0.5, "adversarial_weight": 0}
-    for run, steps in (("a", 2), ("b", 1), ("b", 2)):
-        fit(tiny("head", heads, tmp_path / run, steps=steps, **options))
-    np.testing.assert_equal(*(read_arrays(tmp_path / x / "model.npz") for x in "ab"))
+def test_pairs_follow_from_the_seed_and_the_step(heads):
+    dataset = Dataset(heads)
+    samples = state.choose_samples(method_of(tiny("head", heads, restage=1, morph=0.5)), dataset)
+    _, second = Loader(dataset, 128).shuffled(samples, 3).take(2).as_numpy_iterator()
+    resumed = next(Loader(dataset, 128).shuffled(samples, 3, first_step=1).as_numpy_iterator())
+    np.testing.assert_equal(resumed, second)
+    assert not np.array_equal(*second["side"].images[:2])
 
 
 def test_data_without_heads_names_the_remedy(tmp_path):
@@ -144,6 +149,6 @@ def test_data_without_heads_names_the_remedy(tmp_path):
         ("head", {"framing": "body"}, "choose aligned or head"),
     ],
 )
-def test_a_framing_that_a_model_lacks_is_refused(trained, method, options, cause):
+def test_a_framing_that_a_model_lacks_is_refused(method, options, cause):
     with pytest.raises(InputError, match=cause):
-        tpgan.Frontalizer.load(trained(method)).frontalize(Head(0).draw(40), **options)
+        Framing.of(methods.create(method), options.get("framing", "aligned"), options.get("size"))

@@ -45,6 +45,7 @@ def test_resume_is_exact(heads, tmp_path, method):
     own = {
         "pix2pix": {"norm": "batch"},
         "warp": {"morph": 1, "restage": 1},
+        "head": {"restage": 1, "augment": False, "adversarial_weight": 0},
         "tpgan": {"width": 2, "local_pathway": False},
     }
     options = {"augment": True, "average_decay": 0.9, "batch_size": 3, **own.get(method, {})}

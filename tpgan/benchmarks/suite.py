@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from PIL import Image
 
 from data_pipeline.reading import images
@@ -66,13 +67,16 @@ class Suite:
         # A public-domain portrait, unless the user gives one.
         sample = photo or Path(matplotlib.get_data_path(), "sample_data", "grace_hopper.jpg")
         picture = Image.fromarray(images.read_image(sample))
-        for folder in ("photos", "folder"):
+        for folder in ("photos", "folder", "groups"):
             (work / folder).mkdir()
         for side in (675, 4000):
             size = [round(x * side / max(picture.size)) for x in picture.size]
             picture.resize((size[0], size[1])).save(work / f"photos/{side} px.jpg", quality=92)
         for number in range(60):
             shutil.copy(work / "photos/675 px.jpg", work / f"folder/{number}.jpg")
+        tile = np.asarray(picture.resize((300, round(300 * picture.height / picture.width))))
+        for number in range(2):
+            Image.fromarray(np.tile(tile, (5, 6, 1))).save(work / f"groups/{number}.jpg")
 
     def _apart(
         self, name: str, *arguments: object, tuned: bool = False
@@ -126,9 +130,11 @@ class Suite:
         plain, plain_peak = self._apart("mtcnn_detection")
         ours, peak = self._apart("photo_to_frontal")
         for name, seconds in ours.items():
-            yield Result(f"photo to frontal, {name}", seconds, plain[name], peak, plain_peak)
+            baseline = plain[name.partition(",")[0]]
+            yield Result(f"photo to frontal, {name}", seconds, baseline, peak, plain_peak)
         ours, peak = self._apart("folder", tuned=True)
-        yield Result("a photo of a folder, 675 px", ours[""], plain["675 px"], peak)
+        for name, seconds in ours.items():
+            yield Result(f"a photo of a folder, {name}", seconds, plain.get(name[:6]), peak)
 
     def _start(self) -> Iterator[Result]:
         frontalize = "-m", "tpgan.frontalize", "photos/675 px.jpg"

@@ -18,6 +18,7 @@ from data_pipeline.storage.outputs import Outputs
 from tpgan import hardware, methods, model_file, weights
 from tpgan.benchmarks import plain
 from tpgan.inference import collection, serving
+from tpgan.inference.framing import Framing
 from tpgan.inference.frontalizer import Frontalizer
 from tpgan.methods.tp_gan import TpGan, TpGanConfig
 from tpgan.steps import optimizer
@@ -71,9 +72,13 @@ def plain_inference(work: Path, width: int) -> Seconds:
     return _by_batch(work, "", lambda *faces: method.inference_graph(*faces).numpy())
 
 
+def _export(model: Frontalizer, work: Path) -> Path:
+    return serving.export(model, work / "exports", Framing.of(model.gan, "aligned"))
+
+
 def inference(work: Path, path: Path, precision: str) -> Seconds:
     model = Frontalizer.load(path, precision)
-    served = tf.saved_model.load(serving.export(model, work / "exports")).signatures
+    served = tf.saved_model.load(_export(model, work)).signatures
     return _by_batch(work, ", Python", model.frontalize_aligned) | _by_batch(
         work,
         ", SavedModel",
@@ -94,22 +99,36 @@ def mtcnn_detection(work: Path) -> Seconds:
 
 
 def photo_to_frontal(work: Path) -> Seconds:
-    model = Frontalizer.load()
-    return {
-        path.stem: _median(model.frontalize, path) for path in sorted((work / "photos").iterdir())
+    """Each name starts with its photo's."""
+    model, seconds = Frontalizer.load(), Seconds()
+    served = tf.saved_model.load(_export(model, work)).signatures["from_photo"]
+    ways: dict[str, Callable[[Path], Any]] = {
+        "Python": model.frontalize,
+        "from_photo": lambda x: served(photo_bytes=tf.constant([x.read_bytes()]))["found"].numpy(),
     }
+    if model.gan.turns_heads:
+        ways["512 px head"] = lambda x: model.frontalize(x, framing="head")
+    for path in sorted((work / "photos").iterdir()):
+        seconds |= {f"{path.stem}, {name}": _median(way, path) for name, way in ways.items()}
+    return seconds
 
 
 def folder(work: Path) -> Seconds:
     hardware.share_cores(parallel.cores())
     model = Frontalizer.load()
-    photos = dict.fromkeys(images.walk(work / "folder"), work / "frontal")
 
-    def frontalize() -> None:
-        options = Outputs(True), LandmarkFiles(), collection.CollectionOptions()
-        collection.frontalize_all(model, photos, work / "frontal", *options)
+    def per_photo(name: str, largest_only: bool) -> float:
+        photos = dict.fromkeys(images.walk(work / name), work / "frontal")
+        chosen = collection.CollectionOptions(largest_only=largest_only)
+        options = Outputs(True), LandmarkFiles(), chosen, Framing.of(model.gan, "aligned")
+        seconds = _median(collection.frontalize_all, model, photos, work / "frontal", *options)
+        return seconds / len(photos)
 
-    return {"": _median(frontalize) / len(photos)}
+    return {
+        "675 px, main face": per_photo("folder", True),
+        "675 px, every face": per_photo("folder", False),
+        "a group of 30": per_photo("groups", False),
+    }
 
 
 def input_pipeline(work: Path) -> Seconds:

@@ -64,7 +64,9 @@ def find_faces(
         faces = finder.detect(pixels, largest_only)
         sizes = used * np.array([face.size for face in faces])
         if (limit := reduction.for_faces(sizes, used * max(pixels.shape), detail)) >= used:
-            return [Found(x.enlarged(used), pixels, np.float32(x.landmarks)) for x in faces]
+            return [
+                Found(x.enlarged(used), pixels, np.array(x.landmarks, np.float32)) for x in faces
+            ]
 
 
 def align_faces(

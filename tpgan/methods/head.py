@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,8 +27,8 @@ from tpgan.methods.deferred import (
     models,
     tf,
 )
+from tpgan.methods.feature_gan import FeatureGan, FeatureGanConfig
 from tpgan.methods.gan import DiscriminatorInputs, Fakes, LossTerms
-from tpgan.methods.identity_gan import IdentityGan, IdentityGanConfig
 from tpgan.methods.registry import register
 
 _FRONTAL_POSE = 10.0, 13.0  # an aligned face within this yaw and pitch is left as it is
@@ -36,23 +38,16 @@ _HIDDEN_FLOW = 0.15  # how much the flow counts where the view does not show its
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class HeadConfig(IdentityGanConfig):
+class HeadConfig(FeatureGanConfig):
     method: str = "head"
     width: int = 16
-    batch_size: int = 8
-    optimizer: str = "muon"
     learning_rate: float = 1e-3
-    beta_1: float = 0.5
-    beta_2: float = 0.99
-    real_label: float = 1.0
     perceptual_network: str = option(
         "resnet18", "The ImageNet network that judges texture.", choices=("resnet18", "none")
     )
-    adversarial_weight: float = 0.4
-    symmetry_weight: float = 0.0
     identity_preserving_weight: float = 0.15
     pixel_weight: float = 2.0
-    perceptual_weight: float = loss_weight(2.0, "L1 on the frozen networks' early layers")
+    perceptual_weight: float = 2.0
     matte_weight: float = loss_weight(2.0, "cross-entropy on the matte")
     flow_weight: float = loss_weight(0.15, "L1 on the flow, in pixels")
     visibility_weight: float = loss_weight(0.3, "cross-entropy on what the view shows")
@@ -67,7 +62,7 @@ class HeadConfig(IdentityGanConfig):
 
 
 @register("head")
-class Head(IdentityGan[HeadConfig]):
+class Head(FeatureGan[HeadConfig]):
     """Each step trains on the whole head, and on the aligned face that lies within it."""
 
     Config = HeadConfig
@@ -77,12 +72,16 @@ class Head(IdentityGan[HeadConfig]):
     def build_generator(self) -> keras.Model:
         return models.build_head_generator(self.config.width)
 
+    @functools.cached_property
+    def resnet(self) -> keras.Model | None:
+        return None if self.config.perceptual_network == "none" else models.build_resnet()
+
+    @property
+    def stages(self) -> dict[str, tuple[int, ...]]:
+        outputs = self.resnet.output if self.resnet else {}
+        return super().stages | {name: x.shape[1:] for name, x in outputs.items()}
+
     def build_discriminators(self) -> Networks:
-        self.stages = dict(self.recognizer.stages) if self.recognizer else {}
-        self.resnet = None
-        if self.config.perceptual_network != "none":
-            self.resnet = models.build_resnet()
-            self.stages |= {name: x.shape[1:] for name, x in self.resnet.output.items()}
         judged = {name: shape for name, shape in self.stages.items() if name != "layer0"}
         width = 3 * self.config.width
         return {"discriminator": models.build_warp_discriminator(width, judged, size=None)}
@@ -117,26 +116,16 @@ class Head(IdentityGan[HeadConfig]):
         return {"batch": batch, "outputs": outputs, "real": real, "fake": fake, "tone": tone}
 
     def discriminator_inputs(self, batch: loader.Batch, fakes: Fakes) -> list[DiscriminatorInputs]:
-        discriminator = self.discriminators["discriminator"]
-        return [
-            DiscriminatorInputs(
-                discriminator,
-                *(
-                    [{name: window[x][name] for name in discriminator.input}]
-                    for x in ("real", "fake")
-                ),
-            )
-            for window in fakes.values()
-        ]
-
-    def gan_loss(self, logits: list[tf.Tensor], label: float) -> tf.Tensor:
-        return tf.add_n([losses.least_squares(x, label) for x in logits]) / len(logits)
+        return [self.judged(window["real"], window["fake"]) for window in fakes.values()]
 
     def generator_losses(self, batch: loader.Batch, fakes: Fakes) -> LossTerms:
         head, face = (self._window_losses(**window) for window in fakes.values())
         adversarial = super().generator_losses(batch, fakes)["adversarial"]
-        means: LossTerms = {n: lambda n=n: (head[n]() + face[n]()) / 2 for n in head}  # type: ignore[misc]
-        return means | {"adversarial": lambda: adversarial() / 2}
+
+        def mean_of(name: str) -> Callable[[], tf.Tensor]:
+            return lambda: (head[name]() + face[name]()) / 2
+
+        return {name: mean_of(name) for name in head} | {"adversarial": lambda: adversarial() / 2}
 
     def _window_losses(
         self, batch: loader.Batch, outputs: Fakes, real: Fakes, fake: Fakes, tone: tf.Tensor
@@ -164,13 +153,7 @@ class Head(IdentityGan[HeadConfig]):
             "pose": lambda: losses.weighted_mean(tf.abs(outputs["pose"] - batch["pose"]), posed),
             "symmetry": lambda: losses.symmetry(outputs["frontal"]),
         }
-        if recognizer := self.recognizer:
-            terms["identity_preserving"] = lambda: losses.identity_preserving(
-                fake, real, recognizer.loss_scales
-            )
-        if self.stages:
-            terms["perceptual"] = lambda: losses.perceptual(fake, real, list(self.stages))
-        return terms
+        return terms | self.feature_losses(real, fake)
 
     def turn(self, faces: geometry.Faces) -> dict[str, Any]:
         """The generator's outputs for faces or heads whose nose points right."""

@@ -1,4 +1,4 @@
-"""What TP-GAN and `warp` share: an identity loss, and faces mirrored so that all point right."""
+"""What TP-GAN and our own methods share: an identity loss, and faces mirrored to point right."""
 
 from __future__ import annotations
 

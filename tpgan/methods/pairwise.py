@@ -54,7 +54,7 @@ class Pairwise(Pix2Pix[PairwiseConfig]):
     def frontalize(self, faces: geometry.Faces) -> tf.Tensor:
         """Each face goes through the generator of its side only."""
         left = geometry.faces_left(faces.landmarks)
-        sides = {"left": left, "right": ~left}
+        sides = {"right": ~left, "left": left}
         return tf.add_n([_infer_where(self.networks[n], faces, x) for n, x in sides.items()])
 
 

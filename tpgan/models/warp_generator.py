@@ -1,4 +1,4 @@
-"""The bundled model's generator: it moves the photo's own pixels, then retouches and mirrors them.
+"""The generator of `warp`: it moves the photo's own pixels, then retouches and mirrors them.
 
 It is in neither paper. What it copies it need not learn, so it generalises from few people.
 """

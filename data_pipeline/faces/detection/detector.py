@@ -110,7 +110,7 @@ def enlarged(fields: dict[str, Any], zoom: Any) -> dict[str, Any]:
     moved = {
         name: alignment.rescale_landmarks(fields[name], zoom) for name in ("landmarks", "centre")
     }
-    box = fields["box"] * zoom + (zoom - 1) * np.float32([0.5, 0.5, 0, 0])
+    box = fields["box"] * zoom + (zoom - 1) * np.array([0.5, 0.5, 0, 0], np.float32)
     return fields | moved | {"box": box, "size": fields["size"] * zoom}
 
 

@@ -16,7 +16,9 @@ from data_pipeline.faces.detection.windows import Pyramid, Windows, as_complex, 
 
 MIN_ROUGH_SCORE = 0.03
 # The photo's long side at each scale. The first search takes six, and each later one three more.
-_SIDES = np.float32([12, 17, 24, 34, 48, 68, 96, 136, 192, 272, 384, 543, 768, 1086, 1536])
+_SIDES = np.array(
+    [12, 17, 24, 34, 48, 68, 96, 136, 192, 272, 384, 543, 768, 1086, 1536], np.float32
+)
 _FIRST_SCALES, _LATER_SCALES = 6, 3
 _MAX_SCALE = 0.7  # finds faces from about 25 px high
 _MAX_MOVES, _SETTLED = 3, 0.2  # a window has settled once it moves by less of its side than this
