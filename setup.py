@@ -13,7 +13,7 @@ setup(
     long_description=(HERE / "README.md").read_text("utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
-    python_requires=">=3.11",
+    python_requires=">=3.14",
     packages=[*find_packages(include=["tpgan*", "data_pipeline*"]), "tpgan.flags"],
     # The flag files travel with the package, so that --flagfile=flags/demo.cfg works anywhere.
     package_dir={"tpgan.flags": "flags"},

@@ -5,9 +5,11 @@ The package's own models are several times slower, mostly in PReLU and softmax.
 """
 
 import importlib.resources
+import io
 from collections.abc import Callable, Iterator
 
 import joblib
+import lz4.frame
 import numpy as np
 import tensorflow as tf
 
@@ -50,7 +52,8 @@ def _heads(x: tf.Tensor, weights: Weights) -> tf.Tensor:
 
 def _compiled(network: Callable, name: str, size: int | None) -> Callable:
     # The package's own loader would first unpickle a file of that name in the working folder.
-    weights = joblib.load(importlib.resources.files("mtcnn") / f"assets/weights/{name}.lz4")
+    packed = (importlib.resources.files("mtcnn") / f"assets/weights/{name}.lz4").read_bytes()
+    weights = joblib.load(io.BytesIO(lz4.frame.decompress(packed)))
 
     def run(images: tf.Tensor) -> tf.Tensor:
         return network((images - 127.5) / 128, iter(weights))
