@@ -14,12 +14,11 @@ from data_pipeline.faces.alignment import HEAD_SIZE
 from data_pipeline.faces.geometry import Faces
 from data_pipeline.heads.cutouts import Cutout
 from data_pipeline.heads.flow import Flow
-from data_pipeline.portraits import accessories, poses, samples, scenes, space, variations
+from data_pipeline.portraits import poses, samples, scenes, space, variations
 from data_pipeline.portraits.bust import Bust
 from data_pipeline.records.samples import Samples
 
 USUAL_PITCH = -2.0  # what a level head measures
-_SUNGLASSES, _MASKS = 0.04, 0.03  # shares of the busts
 _UNTURNED = 0.35  # the share of nearly frontal views that are the portrait itself
 _NEARLY_FRONTAL = 15
 _TIGHT_CROPS, _CUT_FACES = 0.6, 0.04
@@ -58,13 +57,7 @@ def draw(stored: Sequence[bytes], yaw: float, samples: Samples, random: Generato
 
 def rendered_pair(bust: Bust, yaw: float, restage: bool, random: Generator) -> HeadPair:
     if restage:
-        bust = variations.reshape(bust, random)
-        if random.random() < 0.5:
-            bust = variations.mark(bust, random)
-        if random.random() < _SUNGLASSES:
-            bust = accessories.with_sunglasses(bust, random)
-        elif random.random() < _MASKS:
-            bust = accessories.with_mask(bust, random)
+        bust = variations.vary(bust, random)
     frontal, frontal_pose = Cutout.of_bust(bust), space.angles(bust.pose)
     background = scenes.draw_background(bust, HEAD_SIZE, random)
     if abs(yaw) < _NEARLY_FRONTAL and random.random() < _UNTURNED:

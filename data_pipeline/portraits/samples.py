@@ -11,7 +11,7 @@ from numpy.random import Generator
 from data_pipeline.augmentation import camera, randomization
 from data_pipeline.faces import alignment
 from data_pipeline.faces.geometry import Faces
-from data_pipeline.portraits import poses, scenes, space
+from data_pipeline.portraits import poses, scenes, space, variations
 from data_pipeline.portraits.bust import Bust
 from data_pipeline.portraits.rendering import Framing, View, portrait, render
 
@@ -47,6 +47,7 @@ def fresh_sample(
 
     `restage` also changes the person and the colours, in all of them alike.
     """
+    bust = variations.vary(bust, random) if restage else bust
     pitch, mirrored = poses.draw_pitch(random), random.random() < 0.5
     background = scenes.draw_background(bust, size, random)
     faces, crops, shown = [], [], []

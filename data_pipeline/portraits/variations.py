@@ -11,10 +11,20 @@ from numpy.random import Generator
 
 from data_pipeline.augmentation.pixels import clouds
 from data_pipeline.faces.geometry import pixel_grid
-from data_pipeline.portraits import space
+from data_pipeline.portraits import accessories, space
 from data_pipeline.portraits.bust import Bust
 
 _FIELD = 64  # the side of the canvases that hold smooth changes
+_MARKED, _SUNGLASSES, _MASKS = 0.5, 0.04, 0.03  # shares of the busts
+
+
+def vary(bust: Bust, random: Generator) -> Bust:
+    bust = reshape(bust, random)
+    if random.random() < _MARKED:
+        bust = mark(bust, random)
+    if random.random() < _SUNGLASSES:
+        return accessories.with_sunglasses(bust, random)
+    return accessories.with_mask(bust, random) if random.random() < _MASKS else bust
 
 
 def reshape(bust: Bust, random: Generator) -> Bust:
