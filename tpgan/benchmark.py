@@ -28,7 +28,7 @@ class BenchmarkConfig(Options):
 
 
 def describe_machine() -> dict[str, Any]:
-    cli.load_tensorflow()
+    cli.load_tensorflow(tuned=False)
     from tpgan import hardware
 
     return {

@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Callable
 from typing import NoReturn
 
+from data_pipeline import parallel
 from data_pipeline.errors import InputError
 from tpgan import signals
 
@@ -77,10 +78,20 @@ def silence_libraries() -> None:
     warnings.simplefilter("ignore")
 
 
+def choose_convolutions(batch_size: int) -> None:
+    """Before TensorFlow loads, which leaves oneDNN off on most CPUs that lack AVX-512.
+
+    There it trains twice as fast, but its kernel for a batch of one is a hundred times slower.
+    """
+    if "avx2" in (cpu := parallel.cpu_info()) and "avx512f" not in cpu:
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(batch_size > 1)))
+
+
 def load_tensorflow(tuned: bool = True) -> None:
     """Its native libraries log a few lines before they read any setting, so those are dropped."""
     with contextlib.ExitStack() as stack:
         if tuned:
+            choose_convolutions(1)  # unless the command has chosen
             _keep_freed_memory()
             # What is imported lives to the end, so the collector need never look through it.
             gc.disable()

@@ -58,20 +58,15 @@ def _has_nvidia_card() -> bool:
     return listing.startswith(b"GPU ") or any(Path("/dev").glob("nvidia[0-9]*"))
 
 
-def _cpu_info() -> str:
-    path = Path("/proc/cpuinfo")
-    return path.read_text() if path.exists() else ""
-
-
 def device_names() -> list[str]:
     gpus = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
-    cpu = re.findall(r"model name\s*: (.+)", _cpu_info())[:1]
+    cpu = re.findall(r"model name\s*: (.+)", parallel.cpu_info())[:1]
     return cpu + [gpu.get("device_name", "GPU") for gpu in gpus]
 
 
 def cpu_has_bfloat16() -> bool:
     """TensorFlow has fast bfloat16 convolutions only on Linux, through oneDNN."""
-    return "avx512_bf16" in _cpu_info()
+    return "avx512_bf16" in parallel.cpu_info()
 
 
 def choose_precision(precision: str) -> str:

@@ -25,6 +25,7 @@ def main(argv: list[str]) -> int:
     method = read_method(argv)
     config = method.config
     preflight.check(method)
+    cli.choose_convolutions(config.batch_size)
     cli.load_tensorflow()
     from tpgan import hardware
     from tpgan.training import dry_run, loop

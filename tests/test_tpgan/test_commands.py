@@ -5,7 +5,7 @@ import pytest
 from support import ROOT, as_flags, command, read_config, tiny
 
 from data_pipeline.errors import InputError
-from tpgan import train
+from tpgan import cli, train
 from tpgan.methods.pairwise import PairwiseConfig
 from tpgan.methods.tp_gan import TpGanConfig
 
@@ -117,3 +117,14 @@ def test_running_out_of_memory_is_one_line(work):
 def test_the_commands_import_without_unix_modules():
     code = "import sys; sys.modules['resource'] = None; import tpgan.benchmark, tpgan.train"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "batch_size", "setting"),
+    [("avx2", 10, "1"), ("avx2 avx_vnni", 1, "0"), ("avx2 avx512f", 1, None), ("", 10, None)],
+)
+def test_onednn_is_chosen_by_the_cpu_and_the_batch(monkeypatch, cpu, batch_size, setting):
+    monkeypatch.setattr("os.environ", environment := {})
+    monkeypatch.setattr("data_pipeline.parallel.cpu_info", lambda: cpu)
+    cli.choose_convolutions(batch_size)
+    assert environment.get("TF_ENABLE_ONEDNN_OPTS") == setting

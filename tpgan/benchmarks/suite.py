@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image
 
 from data_pipeline.reading import images
-from tpgan import cli, model_file
+from tpgan import cli, methods, model_file
 
 TRAINING: dict[str, dict[str, Any]] = {
     "official": {"method": "tpgan", "architecture": "official"},
@@ -39,6 +39,8 @@ class Result:
 
 def _measure(name: str, arguments: tuple, tuned: bool) -> tuple[dict[str, float], float]:
     cli.silence_libraries()
+    if name == "training_step":  # for the baseline too, since any user can make this choice
+        cli.choose_convolutions(methods.create(**arguments[-1]).config.batch_size)
     cli.load_tensorflow(tuned)
     from tpgan.benchmarks import timings
 

@@ -147,8 +147,8 @@ class Gan(Method[ConfigT]):
     def predict(self, images: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
         """`inference_graph` on any number of faces."""
         frontals = np.empty_like(images)
-        for start in range(0, len(images), _INFERENCE_BATCH):
-            part = slice(start, start + _INFERENCE_BATCH)
+        # Even parts, because a batch of one is very slow on some CPUs.
+        for part in np.array_split(np.arange(len(images)), -(-len(images) // _INFERENCE_BATCH)):
             frontals[part] = self.inference_graph(images[part], landmarks[part])
         return frontals
 

@@ -24,7 +24,7 @@ def _enlarge(planes: Tensor, size: int) -> Tensor:
     return tf.reshape(weights @ tf.reshape(rows, (-1, count, size)), (-1, size, size))
 
 
-def _for_each_colour(plane: Tensor) -> Tensor:
+def for_each_colour(plane: Tensor) -> Tensor:
     """A product, which spares a CPU from broadcasting over three channels."""
     shape = (-1, *plane.shape[1:3], 3)
     return tf.reshape(tf.reshape(plane, (-1, 1)) @ tf.ones((1, 3)), shape)
@@ -89,7 +89,7 @@ def sample(images: Tensor, x: Tensor, y: Tensor) -> Tensor:
     a, b, c, d = (
         tf.stop_gradient(tf.gather(colours, corner + step)) for step in (0, 1, size, size + 1)
     )
-    right, down = _for_each_colour(x - left), _for_each_colour(y - top)
+    right, down = for_each_colour(x - left), for_each_colour(y - top)
     return a + right * (b - a) + down * (c - a + right * (a - b - c + d))
 
 
@@ -103,7 +103,7 @@ class Mirror(Float32Layer):
         # Before any learning, mirroring sets in at 27 degrees, over about 10 degrees either side.
         logits = 12 * (yaw - np.radians(27)) + 4 * _enlarge(hidden[..., 0], size)
         far_side = _ramp((np.arange(size, dtype=np.float32) + 0.5) / size, 0.47, 0.53)
-        share = _for_each_colour(tf.sigmoid(logits) * strength * far_side)
+        share = for_each_colour(tf.sigmoid(logits) * strength * far_side)
         return image + share * (tf.reverse(image, [2]) - image)
 
 
@@ -131,8 +131,8 @@ class Retouch(Float32Layer):
         fade, outside = (_enlarge(x, SIZE) for x in tf.unstack(maps, axis=-1))
         across, _ = plain_head(SIZE)
         # Before any learning, the background begins 50 px from the middle.
-        outside = _for_each_colour(tf.sigmoid(4 * outside + np.maximum(abs(across) - 50, -25) / 4))
-        head = image + paint - _for_each_colour(fade) * image
+        outside = for_each_colour(tf.sigmoid(4 * outside + np.maximum(abs(across) - 50, -25) / 4))
+        head = image + paint - for_each_colour(fade) * image
         wall = tf.reshape(tf.tile(as_row(backdrop), (1, SIZE, 1)), IMAGES)
         change = tf.reshape(head + outside * (wall - head) - image, ROWS)
         return image + tf.reshape(_ramp(yaw, np.radians(7), np.radians(22)) * change, IMAGES)

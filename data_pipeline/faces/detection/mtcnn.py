@@ -19,8 +19,7 @@ Weights = Iterator[np.ndarray]
 
 def load_pnet() -> Callable:
     def network(x: tf.Tensor, weights: Weights) -> tf.Tensor:
-        x = tf.nn.max_pool2d(_conv(x, weights), 2, 2, "SAME")
-        return _heads(_conv(_conv(x, weights), weights), weights)
+        return _heads(_conv(_conv(_conv_and_pool(x, weights), weights), weights), weights)
 
     return _compiled(network, "pnet", None)
 
@@ -35,9 +34,17 @@ def load_rnet() -> Callable:
     return _compiled(network, "rnet", RNET_SIZE)
 
 
-def _conv(x: tf.Tensor, weights: Weights) -> tf.Tensor:
+def _conv_and_pool(x: tf.Tensor, weights: Weights) -> tf.Tensor:
+    """For an even size. The pool's four places are channels of one convolution, which is faster."""
+    kernel, bias, slopes = (next(weights) for _ in range(3))
+    places = [np.pad(kernel, [(y, 1 - y), (x, 1 - x), (0, 0), (0, 0)]) for y, x in np.ndindex(2, 2)]
+    x = _conv(x, iter([np.concatenate(places, -1), np.tile(bias, 4), np.tile(slopes, 4)]), 2)
+    return tf.maximum(*tf.split(tf.maximum(*tf.split(x, 2, -1)), 2, -1))
+
+
+def _conv(x: tf.Tensor, weights: Weights, stride: int = 1) -> tf.Tensor:
     """With PReLU, on whole rows, which spares a CPU from broadcasting over a few channels."""
-    x = tf.nn.bias_add(tf.nn.conv2d(x, next(weights), 1, "VALID"), next(weights))
+    x = tf.nn.bias_add(tf.nn.conv2d(x, next(weights), stride, "VALID"), next(weights))
     shape, slopes = tf.shape(x), next(weights).ravel()
     rows = tf.reshape(x, (-1, shape[2] * len(slopes)))
     rows += tf.tile(slopes - 1, shape[2:3]) * tf.minimum(rows, 0)

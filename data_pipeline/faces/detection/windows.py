@@ -100,7 +100,7 @@ class Pyramid(NamedTuple):
     def scaled(self, size: tf.Tensor) -> tf.Tensor:
         """The whole photo at that width and height."""
         start, shape = self._level(tf.reduce_max(self.size) / tf.cast(tf.reduce_max(size), "float"))
-        level = self.pixels[start : start + shape[0] * shape[1]]
+        level = tf.slice(tf.reshape(self.pixels, [-1]), [3 * start], [3 * shape[0] * shape[1]])
         return _resize(tf.reshape(level, (1, shape[1], shape[0], 3)), size[::-1])[0]
 
 
