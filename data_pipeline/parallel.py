@@ -5,12 +5,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def cores() -> int:
@@ -23,7 +19,9 @@ def cpu_info() -> str:
     return path.read_text() if path.exists() else ""
 
 
-def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def ordered_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """Like `map`, on every core, and never more than a few results ahead of its reader."""
     workers, opencv_threads = cores(), cv2.getNumThreads()
     pending: collections.deque[Future[Result]] = collections.deque()

@@ -45,7 +45,7 @@ class ExportConfig(Options):
             )
 
 
-def write(config: ExportConfig, model: "Frontalizer | None" = None) -> Path:
+def write(config: ExportConfig, model: Frontalizer | None = None) -> Path:
     from tpgan.inference import frontalizer, lite, serving  # these load TensorFlow
 
     model = model or frontalizer.Frontalizer.load(config.model, config.precision)

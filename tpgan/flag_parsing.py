@@ -8,7 +8,7 @@ import textwrap
 import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from absl import flags
 
@@ -16,7 +16,6 @@ from data_pipeline.errors import InputError
 from data_pipeline.options import Options
 from data_pipeline.reading import tables
 
-Config = TypeVar("Config", bound=Options)
 _DEFINE: dict[object, Callable] = {
     bool: flags.DEFINE_bool,
     int: flags.DEFINE_integer,
@@ -27,7 +26,7 @@ _DEFINE: dict[object, Callable] = {
 _PACKAGE = Path(__file__).parent
 
 
-def parse(argv: Sequence[str], kind: type[Config], about: str | None) -> Config:
+def parse[Config: Options](argv: Sequence[str], kind: type[Config], about: str | None) -> Config:
     values, _ = read_flags(argv, {"": kind}, about)
     return kind.of(**values)
 

@@ -53,7 +53,7 @@ def _has_nvidia_card() -> bool:
         return False
     try:
         listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=30).stdout
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         listing = b""
     return listing.startswith(b"GPU ") or any(Path("/dev").glob("nvidia[0-9]*"))
 

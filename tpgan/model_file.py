@@ -58,7 +58,7 @@ class ModelFile:
         weights.assign(weights.named(method.networks), self.arrays(), self.path)
         return method
 
-    def require(self, flag: str, kind: type[Method]) -> "ModelFile":
+    def require(self, flag: str, kind: type[Method]) -> ModelFile:
         if not isinstance(self.method(), kind):
             fitting = (name for name, method in methods.METHODS.items() if issubclass(method, kind))
             raise InputError(

@@ -53,7 +53,7 @@ def lighten_hair(
         hair = darkness * cv2.blur(outer, (9, 9))
         return image + cv2.merge([hair * (level + 0.4 * image[..., 1]) for level in dye])
 
-    return list(map(lighten, views, landmarks))
+    return list(map(lighten, views, landmarks, strict=True))
 
 
 def mark_skin(views: list[np.ndarray], yaw: float, random: Generator) -> list[np.ndarray]:

@@ -19,7 +19,7 @@ def randomize(side: Faces, frontal: Faces, random: Generator) -> list[Faces]:
     side, frontal = appearance.reshape([side, frontal], random)
     views = [face.images.astype(np.float32) / 255 for face in (side, frontal)]
     landmarks, yaw = [side.landmarks, frontal.landmarks], alignment.estimate_yaw(side.landmarks)
-    walls, studio = list(map(backgrounds.find_wall, views, landmarks)), views
+    walls, studio = list(map(backgrounds.find_wall, views, landmarks, strict=True)), views
     if random.random() < 0.15:
         views = appearance.lighten_hair(views, landmarks, random)
     if random.random() < 0.25:
@@ -27,7 +27,7 @@ def randomize(side: Faces, frontal: Faces, random: Generator) -> list[Faces]:
     if random.random() < 0.6:
         views = appearance.mark_skin(views, yaw, random)
     scenes = backgrounds.draw_scenes(walls[0], yaw, random) if random.random() < 0.7 else studio
-    views = list(map(backgrounds.replace_wall, views, walls, scenes))
+    views = list(map(backgrounds.replace_wall, views, walls, scenes, strict=True))
     if random.random() < 0.7:
         views = colours.relight(views, random)
     image, target = map(to_bytes, colours.recolour(views, random))

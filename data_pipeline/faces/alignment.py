@@ -36,7 +36,7 @@ def check_landmarks(landmarks: object) -> np.ndarray:
     """Landmarks as a float array [5, 2], if a face can be aligned by them."""
     try:
         points = np.asarray(landmarks, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         points = np.empty(0)
     if points.shape != (5, 2) or not np.isfinite(points).all():
         raise InputError("landmarks must be five finite (x, y) points: eyes, nose, mouth corners")

@@ -13,7 +13,7 @@ class Faces(NamedTuple):
     images: tf.Tensor  # [B, S, S, 3]
     landmarks: tf.Tensor  # [B, 5, 2]
 
-    def in_unit_range(self) -> "Faces":
+    def in_unit_range(self) -> Faces:
         return Faces(tf.cast(self.images, tf.float32) / 255, self.landmarks)
 
 

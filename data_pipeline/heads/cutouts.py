@@ -23,7 +23,7 @@ class Cutout(NamedTuple):
     @classmethod
     def of_photo(
         cls, photo: np.ndarray, landmarks: np.ndarray, networks: mediapipe.MediaPipe
-    ) -> "Cutout":
+    ) -> Cutout:
         matrix = alignment.head_matrix(landmarks)
         image = alignment.warp(photo, matrix, HEAD_SIZE, cv2.BORDER_REPLICATE)
         shown = cv2.warpAffine(np.ones(photo.shape[:2], np.uint8), matrix, image.shape[:2])
@@ -36,7 +36,7 @@ class Cutout(NamedTuple):
         )
 
     @classmethod
-    def of_bust(cls, bust: Bust) -> "Cutout":
+    def of_bust(cls, bust: Bust) -> Cutout:
         landmarks = space.to_pixels(bust.landmarks[:, :2], len(bust.photo))
         matrix = alignment.head_matrix(landmarks)
         image, matte, known = (
@@ -51,7 +51,7 @@ class Cutout(NamedTuple):
         return safetensors.numpy.save({"image": image, "masks": masks, "landmarks": self.landmarks})
 
     @classmethod
-    def from_bytes(cls, stored: bytes) -> "Cutout":
+    def from_bytes(cls, stored: bytes) -> Cutout:
         arrays = safetensors.numpy.load(stored)
         matte, known = np.vsplit(cv2.imdecode(arrays["masks"], cv2.IMREAD_GRAYSCALE), 2)
         return cls(

@@ -26,13 +26,13 @@ class Flow(NamedTuple):
     traced: np.ndarray  # [CELLS, CELLS, 1]: 1 where the other two are known
 
     @classmethod
-    def still(cls, traced: np.ndarray) -> "Flow":
+    def still(cls, traced: np.ndarray) -> Flow:
         """That of a view which is its own frontal."""
         moves, visible = (np.zeros((CELLS, CELLS, n), np.float32) for n in (4, 2))
         return cls(moves, visible + 1, cv2.resize(traced, (CELLS, CELLS))[..., None])
 
     @classmethod
-    def trace(cls, bust: Bust, surface: Surface) -> "Flow":
+    def trace(cls, bust: Bust, surface: Surface) -> Flow:
         on_canvas = space.to_pixels(np.vstack([bust.vertices, bust.landmarks]), len(bust.photo))
         matrix = alignment.head_matrix(on_canvas[-5:, :2], CELLS)
         on_canvas[:, :2] = alignment.transform(on_canvas[:, :2], matrix)
@@ -55,13 +55,13 @@ class Flow(NamedTuple):
         maps = np.dstack(moves) * traced, np.dstack(visible) * traced, traced
         return cls(*(x.astype(np.float32) for x in maps))
 
-    def within(self, shown: np.ndarray) -> "Flow":
+    def within(self, shown: np.ndarray) -> Flow:
         """For a view that has only the `shown` pixels left."""
         pairs = zip(_grids(), np.split(self.moves, 2, -1), strict=True)
         kept = np.dstack([_look_up(shown, grid + moves, 0) for grid, moves in pairs])
         return self._replace(visible=self.visible * kept)
 
-    def mirrored(self) -> "Flow":
+    def mirrored(self) -> Flow:
         moves, visible, traced = (x[:, ::-1] for x in self)
         return Flow(moves * np.array([-1, 1, -1, 1], np.float32), visible, traced)
 

@@ -52,7 +52,7 @@ class Bust:
         return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
 
     @classmethod
-    def from_bytes(cls, stored: bytes) -> "Bust":
+    def from_bytes(cls, stored: bytes) -> Bust:
         arrays = safetensors.numpy.load(stored)
         for name in ("photo", "scenery"):
             arrays[name] = cv2.imdecode(arrays[name], cv2.IMREAD_COLOR_RGB)

@@ -153,7 +153,7 @@ def _to_srgb(image: Image.Image) -> Image.Image:
             if "sRGB" not in (source.profile.profile_description or ""):
                 srgb = ImageCms.createProfile("sRGB")
                 image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
-        except (OSError, ImageCms.PyCMSError):
+        except OSError, ImageCms.PyCMSError:
             pass  # viewers ignore a damaged or mismatched profile too
     return image if image.mode == "RGB" else image.convert("RGB")
 

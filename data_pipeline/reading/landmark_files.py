@@ -1,7 +1,5 @@
 """Landmarks that users already have: .5pt, 68-point .pts, and CelebA's lists."""
 
-from __future__ import annotations
-
 import collections
 import functools
 import os

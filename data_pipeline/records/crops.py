@@ -1,7 +1,5 @@
 """Listed photos become aligned crops, and each capture gets its frontal target."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import hashlib

@@ -1,6 +1,6 @@
 """tf.data batches of images and landmarks. Their order depends on the seed and the step alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,7 @@ class Loader:
         partner = [self._read(tf.gather(samples.roles[role], other)) for role in faces]
 
         def vary(seed: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
-            random, views = np.random.default_rng(seed), list(map(Faces, arrays[::2], arrays[1::2]))
+            random, views = np.random.default_rng(seed), _as_faces(arrays[::2], arrays[1::2])
             ours, theirs = views[: len(faces)], views[len(faces) :]
             share = 0.0
             if random.random() < samples.morph:
@@ -97,7 +97,7 @@ class Loader:
             "label": tf.gather(samples.labels, other),
             "share": tf.ensure_shape(share, ()),
         }
-        return dict(zip(faces, map(Faces, after[::2], after[1::2]), strict=True)) | {"partner": mix}
+        return dict(zip(faces, _as_faces(after[::2], after[1::2]), strict=True)) | {"partner": mix}
 
     def _rendered(self, rows: dict[str, tf.Tensor], samples: Samples, seed: tf.Tensor) -> dict:
         """A sample of a turned portrait, with new views near the yaws of its stored ones."""
@@ -120,7 +120,7 @@ class Loader:
         )
         images = (tf.ensure_shape(x, (self._size, self._size, 3)) for x in arrays[::2])
         landmarks = (tf.ensure_shape(x, (5, 2)) for x in arrays[1::2])
-        faces = dict(zip([*views, "frontal"], map(Faces, images, landmarks), strict=True))
+        faces = dict(zip([*views, "frontal"], _as_faces(images, landmarks), strict=True))
         if samples.unpaired:
             faces["frontal"] = self._read(rows["frontal"])
         return {role: faces[role] for role in rows}
@@ -207,6 +207,10 @@ class Loader:
             .batch(context.get_per_replica_batch_size(batch_size), drop_remainder=True)
             .prefetch(2 * context.num_replicas_in_sync)
         )
+
+
+def _as_faces(images: Iterable, landmarks: Iterable) -> list[Faces]:
+    return [Faces(*pair) for pair in zip(images, landmarks, strict=True)]
 
 
 def _untuned(batches: tf.data.Dataset) -> tf.data.Dataset:

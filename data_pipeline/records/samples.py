@@ -25,14 +25,14 @@ class Samples:
     def first_rows(self) -> np.ndarray:
         return next(iter(self.roles.values()))
 
-    def balanced(self, power: float) -> "Samples":
+    def balanced(self, power: float) -> Samples:
         """Repeats the samples of small classes. A power of 1 evens the classes out."""
         counts = np.bincount(self.labels)[self.labels]
         repeats = np.round((counts.max() / counts) ** power).astype(int)
         roles = {role: rows.repeat(repeats) for role, rows in self.roles.items()}
         return dataclasses.replace(self, roles=roles, labels=self.labels.repeat(repeats))
 
-    def mixed(self, groups: np.ndarray, shares: Sequence[float]) -> "Samples":
+    def mixed(self, groups: np.ndarray, shares: Sequence[float]) -> Samples:
         """Repeats samples until each group has its share. `groups` has the group of each row."""
 
         def repeated(rows: np.ndarray) -> np.ndarray:

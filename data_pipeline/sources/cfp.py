@@ -63,7 +63,7 @@ def _pairs(protocol: Path) -> Iterator[Pair]:
                 first, second = (
                     names[v][int(n)] for v, n in zip(views, numbers.split(","), strict=True)
                 )
-            except (KeyError, ValueError):
+            except KeyError, ValueError:
                 raise InputError(f"{path}, line {line}: expected two photos' numbers.") from None
             yield Pair(f"CFP-{views}", fold, _split(fold), first, second, same)
 

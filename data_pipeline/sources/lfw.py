@@ -45,7 +45,7 @@ def _pairs(path: Path) -> Iterator[Pair]:
             one, first, other, second = [*cells[:2], cells[0], cells[2]] if same else cells
             fold = count // (2 * per_kind) + 1
             yield Pair("LFW", fold, "test", _name(one, first), _name(other, second), same)
-    except (ValueError, IndexError, ZeroDivisionError):
+    except ValueError, IndexError, ZeroDivisionError:
         raise InputError(
             f"{path}, line {line}: this is not LFW's pairs.txt; download it again."
         ) from None

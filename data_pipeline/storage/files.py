@@ -102,7 +102,7 @@ def read_arrays(path: Path, remedy: str, only: Sequence[str] = ()) -> Arrays:
     try:
         with np.load(path) as file:
             return {name: file[name] for name in only or file}
-    except (MemoryError, PermissionError):  # the file itself may be sound
+    except MemoryError, PermissionError:  # the file itself may be sound
         raise
     except Exception:  # zipfile, zlib and NumPy's header parser each fail in several ways
         raise DamagedError(path, remedy) from None

@@ -101,7 +101,7 @@ def test_the_masks_are_the_outline_and_leave_out_the_body():
 
 def test_a_view_depends_on_its_generator_alone():
     first, again, other = (render(busts.egg(), 60, 10, seeded(seed)) for seed in (1, 1, 2))
-    assert all(map(np.array_equal, first[:4], again[:4]))
+    assert all(map(np.array_equal, first[:4], again[:4], strict=True))
     assert difference(first.image, other.image).mean() > 1
 
 

@@ -50,7 +50,9 @@ def test_models_stand_side_by_side_with_the_baselines(trained, heads, tmp_path):
     rows = dataset.views("test", 90)
     sides, truths = (Loader(dataset, 128).all(x) for x in (rows, dataset.photos["target"][rows]))
     outputs = Frontalizer.load(pupil).frontalize_aligned(*sides)
-    expected = np.mean([*map(skimage.metrics.peak_signal_noise_ratio, truths.images, outputs)])
+    expected = np.mean(
+        [*map(skimage.metrics.peak_signal_noise_ratio, truths.images, outputs, strict=True)]
+    )
     assert psnr[str(pupil)]["by_yaw"]["90"]["mean"] == pytest.approx(expected)
 
 

@@ -39,6 +39,17 @@ def test_the_true_flow_leads_from_each_frontal_landmark_to_the_views(seed, monke
     assert difference(mirrored + moves[:, 2:], twins).max() < 3
 
 
+@pytest.mark.parametrize("twin", [False, True])
+def test_the_generators_warp_along_the_true_flow_puts_the_eyes_in_place(twin):
+    pair = pairs.rendered_pair(busts.egg(), 30, False, np.random.default_rng(1))
+    moves = tf.image.resize(pair.flow.moves[None, ..., 2 * twin : 2 * twin + 2], (224, 224))
+    warped = head_layers.Follow(twin=twin)([np.float32(pair.side.images[None]), moves]).numpy()[0]
+    dots, _ = ndimage.label(warped[..., 2] > 1.5 * warped[..., 0])
+    for x, y in pair.frontal.landmarks[:2]:
+        eye = ndimage.center_of_mass(dots == dots[round(y), round(x)])
+        assert difference(eye, (y, x)).max() < 1.5
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_sampling_agrees_with_scipy(seed):
     random = np.random.default_rng(seed)

@@ -35,7 +35,7 @@ def poses(evaluator: Evaluator) -> np.ndarray:
         for name, images in views.candidates.items():
             labels = [f"{abs(angle):g}" if name == RAW else _short(name) for angle in angles]
             truth = sheets.captioned(views.truths[0], "truth")
-            lines.append([*map(sheets.captioned, images, labels), truth])
+            lines.append([*map(sheets.captioned, images, labels, strict=True), truth])
     width, blank = max(map(len, lines)), np.full_like(lines[0][0], 255)
     return sheets.grid([x for line in lines for x in [blank] * (width - len(line)) + line], width)
 
@@ -45,7 +45,7 @@ def mean_faces(evaluator: Evaluator) -> np.ndarray:
     tiles = []
     for rows in _by_person(evaluator):
         angles = abs(evaluator.dataset.angles(evaluator.dataset.photos["yaw"][rows]))
-        views = next(evaluator.views(rows[angles <= max(45, angles.min())][:6]))
+        views = next(evaluator.views(rows[angles <= np.maximum(45, angles.min())][:6]))
         for name, images in {**views.candidates, "truth": views.truths[:1]}.items():
             tiles.append(sheets.captioned(images.mean(0).round().astype(np.uint8), _short(name)))
     return sheets.grid(tiles, len(views.candidates) + 1)

@@ -122,7 +122,9 @@ def as_text(results: Results) -> str:
         first, *widths = (max(map(len, column)) for column in zip(*table.lines, strict=True))
         lines += ["", table.title]
         for name, *cells in table.lines:
-            lines.append("   ".join([name.ljust(first), *map(str.rjust, cells, widths)]))
+            lines.append(
+                "   ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=True)])
+            )
         lines += table.notes
     return "\n".join(lines)
 

@@ -43,7 +43,7 @@ class CollectionOptions(Options):
     min_size: int = option(0, "Leave out faces that are fewer pixels high.")
     min_score: float = option(0.0, "Leave out faces with a lower score.", within=(0, 1))
 
-    def reason_to_leave_out(self, face: "Detection") -> str:
+    def reason_to_leave_out(self, face: Detection) -> str:
         if face.size < self.min_size:
             return f"below --min_size={self.min_size}"
         return f"below --min_score={self.min_score}" * (face.score < self.min_score)
@@ -79,7 +79,7 @@ def find_photos(paths: Sequence[str], output: Path) -> dict[Path, Path]:
 
 
 def frontalize_all(
-    model: "Frontalizer",
+    model: Frontalizer,
     photos: dict[Path, Path],
     folder: Path,
     outputs: Outputs,
@@ -100,7 +100,7 @@ def frontalize_all(
             return PhotoError(photo, error.reason)
         return [(x.face, pictures_of(x)) for x in found] or NoFaceError(photo)
 
-    def pictures_of(found: "Found") -> list[np.ndarray]:
+    def pictures_of(found: Found) -> list[np.ndarray]:
         if options.reason_to_leave_out(found.face):
             return []
         return [x.numpy() for x in graph(found.pixels, found.landmarks)]
@@ -149,7 +149,7 @@ def frontalize_all(
     return outcome
 
 
-def _measures(face: "Detection") -> dict[str, object]:
+def _measures(face: Detection) -> dict[str, object]:
     names = "left", "top", "width", "height", "size", "yaw", "pitch"
     values = map(round, (*face.box, face.size, face.yaw, face.pitch))
     return {**dict(zip(names, values, strict=True)), "score": round(face.score, 3)}

@@ -20,7 +20,7 @@ class Decoded(NamedTuple):
     fault: tf.Tensor  # empty if the file was read
 
     @classmethod
-    def failed(cls, fault: str) -> "Decoded":
+    def failed(cls, fault: str) -> Decoded:
         return cls(tf.zeros((1, 1, 3), tf.uint8), tf.constant(1.0), tf.constant(fault))
 
 

@@ -20,7 +20,7 @@ class Framing:
     window: int  # the size in which the model works on it
 
     @classmethod
-    def of(cls, gan: Gan, name: str, size: int | None = None, dashes: str = "") -> "Framing":
+    def of(cls, gan: Gan, name: str, size: int | None = None, dashes: str = "") -> Framing:
         """`dashes` go before the names of the arguments in a message."""
         own, model = gan.config.image_size, f"This {gan.config.method} model"
         if name not in alignment.FRAMINGS:

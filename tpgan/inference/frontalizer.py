@@ -38,7 +38,7 @@ class Frontalizer:
         path: str | os.PathLike[str] | None = None,
         precision: str = "float32",
         detector: str = "auto",
-    ) -> "Frontalizer":
+    ) -> Frontalizer:
         """The model of a run folder or an export, or else the bundled one.
 
         `precision="auto"` trades exactness for speed.
@@ -63,7 +63,7 @@ class Frontalizer:
         networks: keras.Model | Mapping[str, keras.Model],
         method: str = "pix2pix",
         detector: str = "auto",
-    ) -> "Frontalizer":
+    ) -> Frontalizer:
         """Your own generator, or a method's networks by name, used the way that `method` would.
 
         `pix2pix` passes each face as it is. `tpgan` and `warp` first mirror it to point right.
@@ -117,7 +117,7 @@ class Frontalizer:
         size = self.image_size
         try:
             images, landmarks = np.asarray(images), np.asarray(landmarks, np.float32)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError(
                 f"Every image must be [{size}, {size}, 3], and every set of landmarks [5, 2]."
             ) from None

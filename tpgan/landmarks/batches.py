@@ -2,7 +2,6 @@
 
 import cmath
 from collections.abc import Sequence
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -15,7 +14,6 @@ from data_pipeline.faces.detection.network import SIZE
 from tpgan.landmarks.examples import USUAL_WINDOW, Example
 from tpgan.landmarks.windows import Window
 
-Item = TypeVar("Item")
 _MEAN_FACE = Window.around(alignment.TEMPLATE).from_photo(alignment.TEMPLATE)
 # The spread of a window's shift, of its log zoom and of its turn in radians: as a proposal has
 # them, and as a window that the network itself has placed.
@@ -97,7 +95,7 @@ class Batches:
         return cv2.blendLinear(cover, image, share, 1 - share)
 
 
-def _pick(items: Sequence[Item], random: Generator) -> Item:
+def _pick[Item](items: Sequence[Item], random: Generator) -> Item:
     return items[int(random.integers(len(items)))]
 
 

@@ -128,7 +128,7 @@ def lookalikes(scenes: Sequence[np.ndarray], teacher: Detector | None) -> list[E
         longest = max(scene.shape)
         scales = np.geomspace(CELL / longest, min(200 / longest, 0.5), 8, dtype=np.float32)
         found = propose(Pyramid.of(tf.constant(scene)), tf.constant(scales), tf.range(4))
-        windows = list(map(Window, *(x.numpy()[:12].tolist() for x in found)))
+        windows = list(map(Window, *(x.numpy()[:12].tolist() for x in found), strict=True))
         if teacher:
             faces = teacher.detect(scene, min_score=_LOOKALIKE_SCORE)
             windows += [Window.around(face.landmarks) for face in faces] * 2

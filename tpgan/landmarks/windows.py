@@ -17,7 +17,7 @@ class Window(NamedTuple):
     side: complex  # its top edge, from left to right
 
     @classmethod
-    def around(cls, landmarks: np.ndarray) -> "Window":
+    def around(cls, landmarks: np.ndarray) -> Window:
         """The window in which a face is upright, and has the usual size."""
         length = FACE_WINDOW * np.linalg.norm(alignment.face_axis(landmarks))
         centre = complex(*landmarks[[0, 1, 3, 4]].mean(0))

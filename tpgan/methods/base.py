@@ -1,12 +1,12 @@
 """What a method declares. Training, inference and evaluation know methods only through this."""
 
-from __future__ import annotations
+from __future__ import annotations  # or a NamedTuple would load TensorFlow to read its own
 
 import functools
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from data_pipeline.records.samples import Samples
 from tpgan.config import TrainConfig
 from tpgan.methods.deferred import geometry, loader, tf, trainer
 
-ConfigT = TypeVar("ConfigT", bound=TrainConfig)
 Networks = Mapping[str, Any]  # Keras models by name
 
 
@@ -30,7 +29,7 @@ class Validated(NamedTuple):
     pictures: dict[str, np.ndarray]
 
 
-class Method(Generic[ConfigT]):
+class Method[ConfigT: TrainConfig]:
     Config: ClassVar[type[TrainConfig]]  # its options, which become flags
     sample_kind: ClassVar[str]  # what a sample is, for the error when the data has none
     # Up to this --width its operations are too small to fill the cores, so two run side by side.

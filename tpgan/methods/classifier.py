@@ -1,12 +1,11 @@
 """What the two classifiers of TP-GAN's experiments share."""
 
-from __future__ import annotations
-
-from tpgan.methods.base import ConfigT, Method, Networks
+from tpgan.config import TrainConfig
+from tpgan.methods.base import Method, Networks
 from tpgan.methods.deferred import geometry, loader, losses, tf, trainer
 
 
-class Classifier(Method[ConfigT]):
+class Classifier[ConfigT: TrainConfig](Method[ConfigT]):
     """Its samples have one role, `face`, and a label."""
 
     def build_auxiliary(self, people: int) -> Networks:

@@ -1,7 +1,5 @@
 """CycleGAN (Zhu et al., 2017) with U-Nets, as the Pairwise-GAN paper's unpaired baseline."""
 
-from __future__ import annotations
-
 import dataclasses
 
 import numpy as np

@@ -1,9 +1,6 @@
 """What `warp` and `head` share: frozen networks' early layers judge their texture."""
 
-from __future__ import annotations
-
 import dataclasses
-from typing import TypeVar
 
 from tpgan.config import loss_weight
 from tpgan.methods.deferred import losses, tf
@@ -23,10 +20,7 @@ class FeatureGanConfig(IdentityGanConfig):
     perceptual_weight: float = loss_weight(1.0, "L1 on the frozen networks' early layers")
 
 
-ConfigT = TypeVar("ConfigT", bound=FeatureGanConfig)
-
-
-class FeatureGan(IdentityGan[ConfigT]):
+class FeatureGan[ConfigT: FeatureGanConfig](IdentityGan[ConfigT]):
     """`real` and `fake` hold an `image` relative to skin tone, and its features by layer."""
 
     @property

@@ -1,11 +1,11 @@
 """What every frontalizing GAN shares: the adversarial losses, inference and validation."""
 
-from __future__ import annotations
+from __future__ import annotations  # or a NamedTuple would load TensorFlow to read its own
 
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,16 +35,13 @@ class GanConfig(TrainConfig):
     generator_updates: int = option(1, "Generator updates per step.", within=(1, 4))
 
 
-ConfigT = TypeVar("ConfigT", bound=GanConfig)
-
-
 class DiscriminatorInputs(NamedTuple):
     discriminator: keras.Model
     reals: list[Any]
     fakes: list[Any]
 
 
-class Gan(Method[ConfigT]):
+class Gan[ConfigT: GanConfig](Method[ConfigT]):
     sample_kind = "a view with its frontal"
     turns_heads = False  # whether it has `frontalize_at`, for whole heads and other sizes
 
@@ -99,7 +96,8 @@ class Gan(Method[ConfigT]):
         terms = list[Any]()
         for discriminator, real, fake in self.discriminator_inputs(batch, fakes):
             labels = [self.config.real_label] * len(real) + [0] * len(fake)
-            terms += map(self.gan_loss, self.call_on_each(discriminator, real + fake), labels)
+            logits = self.call_on_each(discriminator, real + fake)
+            terms += [self.gan_loss(*pair) for pair in zip(logits, labels, strict=True)]
         return tf.add_n(terms) * 2 / len(terms)  # real plus fake, averaged over such pairs
 
     def generator_losses(self, batch: loader.Batch, fakes: Fakes) -> LossTerms:

@@ -1,7 +1,5 @@
 """The gender classifier of the TP-GAN paper's Table 3."""
 
-from __future__ import annotations
-
 import dataclasses
 
 import numpy as np

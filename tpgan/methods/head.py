@@ -1,7 +1,5 @@
 """Our own method, and the bundled model's: it turns the whole head, and learns the true flow."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 from collections.abc import Callable

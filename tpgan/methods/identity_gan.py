@@ -1,9 +1,6 @@
 """What TP-GAN and our own methods share: an identity loss, and faces mirrored to point right."""
 
-from __future__ import annotations
-
 import dataclasses
-from typing import TypeVar
 
 import numpy as np
 
@@ -35,10 +32,7 @@ class IdentityGanConfig(GanConfig):
     identity_preserving_weight: float = loss_weight(3e-3, "L1 on the identity network's features")
 
 
-ConfigT = TypeVar("ConfigT", bound=IdentityGanConfig)
-
-
-class IdentityGan(Gan[ConfigT]):
+class IdentityGan[ConfigT: IdentityGanConfig](Gan[ConfigT]):
     @property
     def identity_network(self) -> str | None:
         return None if self.config.identity_network == "none" else self.config.identity_network

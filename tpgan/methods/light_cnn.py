@@ -1,7 +1,5 @@
 """Light CNN (Wu et al., 2018), which the TP-GAN paper fine-tunes as its identity network."""
 
-from __future__ import annotations
-
 import dataclasses
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Pairwise-GAN (Shen et al., 2020): Pix2Pix for each side, and a loss that ties the two."""
 
-from __future__ import annotations
-
 import dataclasses
 
 import numpy as np

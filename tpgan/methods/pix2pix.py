@@ -1,9 +1,6 @@
 """Pix2Pix (Isola et al., 2017), with the extra losses that the Pairwise-GAN paper tries on it."""
 
-from __future__ import annotations
-
 import dataclasses
-from typing import TypeVar
 
 from data_pipeline.options import option
 from tpgan.config import loss_weight
@@ -28,11 +25,8 @@ class Pix2PixConfig(UnetConfig):
     gradient_difference_power: int = option(1, "Its exponent.", choices=(1, 2))
 
 
-ConfigT = TypeVar("ConfigT", bound=Pix2PixConfig)
-
-
 @register("pix2pix")
-class Pix2Pix(UnetGan[ConfigT]):
+class Pix2Pix[ConfigT: Pix2PixConfig](UnetGan[ConfigT]):
     Config = Pix2PixConfig
     roles = {"generator": ("side", "frontal")}
 

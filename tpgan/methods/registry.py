@@ -2,16 +2,15 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from data_pipeline.errors import InputError
 from tpgan.methods.base import Method
 
-Registered = TypeVar("Registered", bound=type[Method])
 METHODS: dict[str, type[Method]] = {}
 
 
-def register(name: str) -> Callable[[Registered], Registered]:
+def register[Registered: type[Method]](name: str) -> Callable[[Registered], Registered]:
     """A class decorator that makes a method available as `--method=name`."""
 
     def add(method: Registered) -> Registered:

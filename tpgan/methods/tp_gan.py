@@ -1,7 +1,5 @@
 """TP-GAN (Huang et al., 2017). The defaults are the paper's."""
 
-from __future__ import annotations
-
 import dataclasses
 
 import numpy as np

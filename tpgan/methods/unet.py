@@ -1,9 +1,7 @@
 """What Pix2Pix, Pairwise-GAN and CycleGAN share. Their loss weights assume pixels in [-1, 1]."""
 
-from __future__ import annotations
-
 import dataclasses
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from tpgan.config import loss_weight
 from tpgan.methods.deferred import loader, losses, tf
@@ -25,10 +23,7 @@ class UnetConfig(GanConfig):
     identity_mapping_weight: float = loss_weight(0.0, "L1 between a frontal and the output for it")
 
 
-ConfigT = TypeVar("ConfigT", bound=UnetConfig)
-
-
-class UnetGan(Gan[ConfigT]):
+class UnetGan[ConfigT: UnetConfig](Gan[ConfigT]):
     # For each generator, the role in a batch that it reads, and the role that it should produce.
     roles: ClassVar[dict[str, tuple[str, str]]]
 

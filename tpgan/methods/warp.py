@@ -1,7 +1,5 @@
 """Our smaller method, which warps the aligned face and can be trained on a CPU."""
 
-from __future__ import annotations
-
 import dataclasses
 
 from tpgan.config import loss_weight

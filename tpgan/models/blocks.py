@@ -28,7 +28,7 @@ class Blocks:
     initializer: str = ""  # the name of a Keras initializer to use in place of the papers'
     reuse: Callable[[keras.Layer], keras.Layer] = lambda layer: layer
 
-    def replace(self, **changes: object) -> "Blocks":
+    def replace(self, **changes: object) -> Blocks:
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
 
     def conv(self, x: Tensor, name: str, filters: int, kernel: int = 3, stride: int = 1) -> Tensor:

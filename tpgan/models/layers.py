@@ -38,7 +38,7 @@ class Template(keras.Layer):
         places = np.array([(p.top, p.left, p.height, p.width) for p in PATCHES.values()])
         starts, ends = places[:, :2], places[:, :2] + places[:, 2:]
         first, last = starts.min(0), ends.max(0)
-        a, b, c, d = map(_framed, patches, starts - first, last - ends)
+        a, b, c, d = (_framed(*x) for x in zip(patches, starts - first, last - ends, strict=True))
         return _framed(ops.maximum(ops.maximum(a, b), ops.maximum(c, d)), first, SIZE - last)
 
 

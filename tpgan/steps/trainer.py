@@ -1,6 +1,6 @@
 """The Keras models whose `train_step` trains a method: one for GANs, and one for classifiers."""
 
-from __future__ import annotations
+from __future__ import annotations  # Keras reads the signatures, and Method is not imported
 
 import contextlib
 from typing import TYPE_CHECKING, Any

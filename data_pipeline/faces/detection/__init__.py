@@ -1,7 +1,5 @@
 """Finds faces, and each one's landmarks and pose. Nothing here is downloaded."""
 
-from __future__ import annotations
-
 import functools
 import os
 from pathlib import Path

@@ -23,12 +23,12 @@ class Detections(NamedTuple):
     sizes: tf.Tensor  # from the forehead to the chin, in pixels
 
     @classmethod
-    def empty(cls) -> "Detections":
+    def empty(cls) -> Detections:
         windows, numbers = Windows.empty(), tf.zeros(0)
         return cls(tf.zeros((0, 5, 2)), numbers, tf.zeros((0, 2)), windows, windows[0], numbers)
 
     @classmethod
-    def of(cls, landmarks: tf.Tensor, logits: tf.Tensor, poses: tf.Tensor) -> "Detections":
+    def of(cls, landmarks: tf.Tensor, logits: tf.Tensor, poses: tf.Tensor) -> Detections:
         windows = Windows.around(landmarks)
         behind = -_CHEEK / FACE_WINDOW * tf.sin(poses[:, 0] * np.radians(1))
         centres = windows.centres + windows.sides * real(behind)
@@ -58,7 +58,7 @@ class Detections(NamedTuple):
         """Whether each complex point lies on each face, as [points, faces]."""
         return tf.abs(points[:, None] - self.centres) < _REACH * self.sizes
 
-    def distinct(self, known: "Detections | None" = None) -> "Detections":
+    def distinct(self, known: Detections | None = None) -> Detections:
         """The best reading of each face, unless a known one is as good."""
         faces = self
         if known:
@@ -72,6 +72,6 @@ class Detections(NamedTuple):
     def _merits(self) -> tf.Tensor:
         return self.logits + _UPRIGHT_BONUS * tf.cast(tf.abs(self.rolls) < 60, tf.float32)
 
-    def _overlap(self, others: "Detections") -> tf.Tensor:
+    def _overlap(self, others: Detections) -> tf.Tensor:
         reaches = _REACH * tf.maximum(self.sizes[:, None], others.sizes)
         return tf.abs(self.centres[:, None] - others.centres) < reaches

@@ -31,7 +31,7 @@ class Detection:
     centre: np.ndarray
     box: np.ndarray  # left, top, width, height
 
-    def enlarged(self, zoom: int) -> "Detection":
+    def enlarged(self, zoom: int) -> Detection:
         """The same face in a copy of the photo that is `zoom` times as large."""
         return dataclasses.replace(self, **enlarged(vars(self), zoom))
 
@@ -56,7 +56,7 @@ class Detector:
             keras.config.set_dtype_policy(before)
         try:
             self.model.load_weights(weights)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise DamagedError(weights, "name another --detector") from None
         search, number = Search(self.model), tf.TensorSpec(())
 

@@ -46,7 +46,7 @@ class Proposer:
         """R-Net's five outputs for each window."""
         return self._rnet(photo.crop(windows, mtcnn.RNET_SIZE))
 
-    def _search(self, mosaic: "_Mosaic", turn: tf.Tensor) -> Windows:
+    def _search(self, mosaic: _Mosaic, turn: tf.Tensor) -> Windows:
         pixels = tf.ensure_shape(tf.image.rot90(mosaic.pixels, turn), (None, None, 3))
         outputs = self._pnet(pixels[None])[0]
         cells = tf.where(outputs[..., -1] >= _MIN_PNET)
@@ -70,7 +70,7 @@ class _Mosaic(NamedTuple):
     zooms: tf.Tensor  # across and down, for each scale
 
     @classmethod
-    def of(cls, photo: Pyramid, scales: tf.Tensor) -> "_Mosaic":
+    def of(cls, photo: Pyramid, scales: tf.Tensor) -> _Mosaic:
         sizes = tf.cast(tf.maximum(tf.round(scales[:, None] * photo.size), 1), tf.int32)
         width = _rounded_up(tf.reduce_max(sizes[:, 0]) + 2 * _GAP)
 

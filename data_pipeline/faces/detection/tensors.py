@@ -1,29 +1,27 @@
 """Tables of tensors, one row for each window or face, and loops in which they change length."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import tensorflow as tf
 
-Table = TypeVar("Table")  # any nest of tensors
 
-
-def take(table: Table, rows: Any) -> Table:
+def take[Table](table: Table, rows: Any) -> Table:
     return tf.nest.map_structure(lambda x: tf.gather(x, rows), table)
 
 
-def where(table: Table, wanted: tf.Tensor) -> Table:
+def where[Table](table: Table, wanted: tf.Tensor) -> Table:
     return take(table, tf.where(wanted)[:, 0])
 
 
-def split(table: Table, length: Any) -> tuple[Table, Table]:
+def split[Table](table: Table, length: Any) -> tuple[Table, Table]:
     first, rest = (
         tf.nest.map_structure(f, table) for f in (lambda x: x[:length], lambda x: x[length:])
     )
     return first, rest
 
 
-def join(*tables: Table) -> Table:
+def join[Table](*tables: Table) -> Table:
     return tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *tables)
 
 

@@ -33,11 +33,11 @@ class Windows(NamedTuple):
     sides: tf.Tensor  # each one's top edge, from left to right
 
     @classmethod
-    def empty(cls) -> "Windows":
+    def empty(cls) -> Windows:
         return cls(*[tf.zeros(0, tf.complex64)] * 2)
 
     @classmethod
-    def around(cls, landmarks: tf.Tensor) -> "Windows":
+    def around(cls, landmarks: tf.Tensor) -> Windows:
         """Those in which the faces [N, 5, 2] are upright, and have the usual size."""
         points = tf.transpose(landmarks, (1, 2, 0))
         lengths = FACE_WINDOW * tf.norm(alignment.face_axis(points), axis=0)
@@ -57,7 +57,7 @@ class Pyramid(NamedTuple):
     sizes: tf.Tensor  # each level's width and height
 
     @classmethod
-    def of(cls, image: tf.Tensor) -> "Pyramid":
+    def of(cls, image: tf.Tensor) -> Pyramid:
         sizes = -(-tf.shape(image)[:2] // 2 ** np.arange(_LEVELS, dtype=np.int32)[:, None])
         levels, level = [image], image[None]
         for size in tf.unstack(sizes)[1:]:
