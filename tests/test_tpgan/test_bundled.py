@@ -49,6 +49,12 @@ def test_the_command_needs_no_flag_and_leaves_a_frontal_nearly_unchanged(tmp_pat
     assert difference(images.read_image(tmp_path / "frontal/photo.png"), face.aligned).mean() < 2
 
 
+def test_a_grey_photo_stays_grey(model):
+    image, landmarks = turned_head(70)
+    [frontal] = model.frontalize_aligned([image[..., [1, 1, 1]]], [landmarks])
+    assert np.ptp(frontal, axis=2).max() == 0
+
+
 def test_its_export_agrees_with_python(model, tmp_path):
     export.main([f"--output={tmp_path}"])
     served = tf.saved_model.load(tmp_path / "1")

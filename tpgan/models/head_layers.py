@@ -9,6 +9,7 @@ from keras import ops
 from data_pipeline.faces.alignment import FACE_CORNER, SIZE, rescale_landmarks
 from data_pipeline.faces.geometry import pixel_grid
 from tpgan.models.layers import Float32Layer, Tensor, register
+from tpgan.models.tones import keep_grey
 
 BACKDROP = 0.86  # the grey behind every head
 Shape = tuple[int | None, ...]
@@ -145,11 +146,7 @@ class Compose(Float32Layer):
         own, twin, gates, paint, matte, window, tone = inputs
         gates = ops.sigmoid(gates)
         colours = (gates[..., :1] * own + gates[..., 1:] * twin + paint) * contrast_of(tone) + tone
-        # A grey photo stays grey.
-        face = face_of(window)
-        chroma = ops.mean(ops.abs(face[..., :1] - face[..., 1:]), (1, 2, 3), keepdims=True)
-        grey = ops.mean(colours, -1, keepdims=True)
-        colours = grey + ops.minimum(ops.relu(255 * chroma - 0.5), 1) * (colours - grey)
+        colours = keep_grey(colours, face_of(window))
         return colours, on_backdrop(colours, ops.sigmoid(matte))
 
     def compute_output_shape(self, shapes: Sequence[Shape]) -> tuple[Shape, Shape]:

@@ -29,6 +29,13 @@ def relative(images: Tensor, tone: Tensor) -> Tensor:
     return tf.reshape((tf.reshape(images, ROWS) - as_row(tone)) / _contrast(tone), IMAGES)
 
 
+def keep_grey(outputs: Tensor, photos: Tensor) -> Tensor:
+    """The outputs, without their colour if their photo has none. Others are left as they are."""
+    chroma = tf.reduce_mean(tf.abs(photos[..., :1] - photos[..., 1:]), (1, 2, 3), keepdims=True)
+    greyness = tf.minimum(tf.maximum(1.5 - 255 * chroma, 0), 1)
+    return outputs + greyness * (tf.reduce_mean(outputs, -1, keepdims=True) - outputs)
+
+
 @register
 class Relative(Float32Layer):
     def call(self, images: Tensor) -> tuple[Tensor, Tensor]:
