@@ -4,7 +4,7 @@ import dataclasses
 
 from tpgan.config import loss_weight
 from tpgan.methods.base import Networks
-from tpgan.methods.deferred import calling, geometry, keras, loader, losses, models, tones
+from tpgan.methods.deferred import calling, geometry, keras, loader, losses, models, tf, tones
 from tpgan.methods.feature_gan import FeatureGan, FeatureGanConfig
 from tpgan.methods.gan import DiscriminatorInputs, Fakes, LossTerms
 from tpgan.methods.registry import register
