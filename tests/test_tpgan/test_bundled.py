@@ -28,7 +28,7 @@ def turned_head(yaw):
 
 
 def test_it_is_small_and_is_what_its_flag_file_trains(model):
-    config = read_config([f"--flagfile={ROOT}/flags/bundled.cfg"])
+    config = read_config([f"--flagfile={ROOT}/flags/portraits.cfg"])
     description = model.model.description
     assert (description.shape, description.step) == (config.shape, config.steps)
     assert description.trained_against == ["dlib"]
@@ -61,6 +61,9 @@ def test_its_export_agrees_with_python(model, tmp_path):
     image, landmarks = map(np.array, zip(turned_head(-80), turned_head(45), strict=True))
     frontal = served.signatures["serving_default"](image=image, landmarks=landmarks)["frontal"]
     assert difference(frontal, model.frontalize_aligned(image, landmarks)).max() <= 1
+    photo = images.encode_png(skimage.data.astronaut())
+    [png] = served.signatures["from_photo"](photo_bytes=tf.constant([photo]))["frontal_bytes"]
+    assert difference(images.decode_png(png.numpy()), model.frontalize(photo)).max() <= 1
 
 
 def test_it_can_be_fine_tuned(model, heads, tmp_path):

@@ -24,7 +24,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.reading import images
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.loader import Loader
-from tpgan import export
+from tpgan import export, methods
 from tpgan.inference import decoding, serving
 from tpgan.inference.signatures import MAX_BATCH
 
@@ -163,11 +163,14 @@ def test_from_photo_agrees_with_python(signatures, exported):
         assert difference(face.landmarks, whole.landmarks).max() < 0.02 * whole.size
 
 
-@pytest.mark.parametrize("method", ["warp", "pairwise", "cyclegan"])
-def test_every_method_exports_from_photo(trained, method, tmp_path):
-    served = tf.saved_model.load(tpgan.export_model(trained(method), tmp_path))
+@pytest.mark.parametrize(("method", "options"), [("pairwise", {}), ("head", {"framing": "head"})])
+def test_other_methods_and_framings_export(method, options, tmp_path):
+    networks = methods.create(method, width=2, image_size=128).networks
+    model = tpgan.Frontalizer.from_keras(networks, method)
+    served = tf.saved_model.load(tpgan.export_model(model, tmp_path, **options))
     [png] = served.signatures["from_photo"](photo_bytes=tf.constant([photo()]))["frontal_bytes"]
-    python = tpgan.Frontalizer.load(trained(method)).frontalize(photo())
+    python = model.frontalize(photo(), **options)
+    assert len(python) == (512 if options else 128)
     assert difference(images.decode_png(png.numpy()), python).max() <= 1
 
 

@@ -15,7 +15,7 @@ from data_pipeline.reading.landmark_files import LandmarkFiles
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.loader import Loader
 from data_pipeline.storage.outputs import Outputs
-from tpgan import hardware, methods, model_file, weights
+from tpgan import hardware, methods, model_file, models, weights
 from tpgan.benchmarks import plain
 from tpgan.inference import collection, serving
 from tpgan.inference.framing import Framing
@@ -106,8 +106,9 @@ def photo_to_frontal(work: Path) -> Seconds:
         "Python": model.frontalize,
         "from_photo": lambda x: served(photo_bytes=tf.constant([x.read_bytes()]))["found"].numpy(),
     }
-    if model.gan.turns_heads:
-        ways["512 px head"] = lambda x: model.frontalize(x, framing="head")
+    heads = Frontalizer.from_keras(models.build_head_generator(), "head")  # untrained, as quick
+    ways["--method=head, aligned"] = heads.frontalize
+    ways["--method=head, 512 px"] = lambda x: heads.frontalize(x, framing="head")
     for path in sorted((work / "photos").iterdir()):
         seconds |= {f"{path.stem}, {name}": _median(way, path) for name, way in ways.items()}
     return seconds

@@ -28,7 +28,7 @@ class Framing:
         if name == "head" and not gan.turns_heads:
             raise InputError(
                 f"{model} has no {dashes}framing=head, since it makes the aligned crop only; "
-                "use aligned, or the bundled model."
+                "use aligned, or a model of --method=head."
             )
         size = size or (HEAD_SIZE if name == "head" else own)
         if size != own and not gan.turns_heads:

@@ -1,4 +1,4 @@
-"""Our own method, and the bundled model's: it turns the whole head, and learns the true flow."""
+"""Our larger method: it turns the whole head, and learns the true flow."""
 
 import dataclasses
 import functools

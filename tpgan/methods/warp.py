@@ -1,4 +1,4 @@
-"""Our smaller method, which warps the aligned face and can be trained on a CPU."""
+"""Our smaller method, and the bundled model's: it warps the aligned face."""
 
 import dataclasses
 

@@ -1,4 +1,4 @@
-"""The bundled model's generator, which is in neither paper.
+"""The generator of `head`, which is in neither paper.
 
 For each place of the frontal it finds where the photo shows that surface, and where it shows the
 same place on the other side of the head. It warps the photo along both flows, and paints the rest.
