@@ -1,6 +1,7 @@
 """The timed work. Each function runs in a process of its own, and returns seconds by name."""
 
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -91,6 +92,7 @@ def inference(work: Path, path: Path, precision: str) -> Seconds:
 def mtcnn_detection(work: Path) -> Seconds:
     import mtcnn
 
+    sys.unraisablehook = lambda _: None  # its loader leaves files that fail to close
     detector = mtcnn.MTCNN()
     return {
         path.stem: _median(lambda x: detector.detect_faces(images.read_image(x)), path)
