@@ -1,4 +1,4 @@
-"""Times training, inference and start-up beside their baselines. All of it takes 10 minutes.
+"""Times training, inference and start-up beside their baselines. All of it takes 15 minutes.
 
 python -m tpgan.benchmark --output=benchmark.json
 """

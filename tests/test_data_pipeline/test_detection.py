@@ -161,7 +161,7 @@ def test_nothing_is_downloaded_or_read_from_the_working_folder(monkeypatch, tmp_
     monkeypatch.delattr(socket, "socket")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "pnet.lz4").write_text("the mtcnn package would unpickle this")
-    (face,) = detection.load_detector.__wrapped__().detect(skimage.data.astronaut())
+    (face,) = detection._load.__wrapped__("auto").detect(skimage.data.astronaut())
     assert difference(face.landmarks[:2], [[203, 101], [247, 103]]).max() < 3
 
 

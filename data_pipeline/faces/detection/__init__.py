@@ -2,6 +2,7 @@
 
 import functools
 import os
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,10 +13,17 @@ if TYPE_CHECKING:
 
 BUNDLED_DETECTOR = "auto"
 DETECTOR_HELP = "auto is the bundled one; or a file that tpgan.train_landmarks wrote."
+_LOADING = threading.Lock()
+
+
+def load_detector(name: str = BUNDLED_DETECTOR) -> Detector:
+    """Each is loaded once, even if several threads ask at the same time."""
+    with _LOADING:
+        return _load(name)
 
 
 @functools.cache
-def load_detector(name: str = BUNDLED_DETECTOR) -> Detector:
+def _load(name: str) -> Detector:
     bundled = Path(__file__).with_name("landmarks.weights.h5")
     path = bundled if name == BUNDLED_DETECTOR else Path(os.path.expanduser(name))
     if not path.is_file():
