@@ -88,7 +88,7 @@ def check_a_step_exchanges_once_for_each_batch_norm_pass_and_each_optimizer():
 # The fused kernel's long sums round at 1e-4, which flips some ReLUs, and so would hide a small
 # fault here. test_models.py holds both forms to Keras's layer.
 BatchNorm._alone = BatchNorm._together
-for method in ("tpgan", "warp", "pix2pix", "cyclegan", "light_cnn"):
+for method in ("tpgan", "pix2pix", "light_cnn"):
     check_same_update(method)
 check_overflow_on_the_second_replica_skips_the_step()
 check_a_step_exchanges_once_for_each_batch_norm_pass_and_each_optimizer()

@@ -124,6 +124,7 @@ def test_every_loss_term_falls_on_one_batch(heads):
     )
     batch["flow"] = batch["flow"]._replace(traced=tf.ones_like(batch["flow"].traced))
     batch["flow"] = batch["flow"]._replace(moves=batch["flow"].moves + 1)
+    batch["frontal"] = batch["frontal"]._replace(images=batch["frontal"].images // 2)
     batch["pose"] += 20
     step = devices.compile(trainer)
     first, *_, last = (step(batch, tf.constant(0.0)) for _ in range(12))
