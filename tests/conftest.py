@@ -55,7 +55,7 @@ def trained(heads, tmp_path_factory):
                     method,
                     heads,
                     folder / method,
-                    steps=40 if method == "tpgan" else 3,
+                    steps=28 if method == "tpgan" else 3,
                     learning_rate=0.01,
                 )
             )

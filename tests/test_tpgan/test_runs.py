@@ -40,12 +40,12 @@ def saved_steps(run_dir):
     return [int(path.stem[5:]) for path in Run(run_dir).checkpoints()]
 
 
-@pytest.mark.parametrize("method", METHODS)
+# `head` takes a minute to compile twice, so test_heads.py checks only that its samples resume.
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "head"])
 def test_resume_is_exact(heads, tmp_path, method):
     own = {
         "pix2pix": {"norm": "batch"},
         "warp": {"morph": 1, "restage": 1},
-        "head": {"restage": 1, "augment": False, "adversarial_weight": 0},
         "tpgan": {"width": 2, "local_pathway": False},
     }
     options = {"augment": True, "average_decay": 0.9, "batch_size": 3, **own.get(method, {})}

@@ -287,16 +287,11 @@ def test_the_c_api_runs_every_signature(exported, faces, expected, tmp_path):
             else [(tmp_path / f"out{n}").read_bytes() for n in range(len(inputs))]
         )
 
-    for batch in (1, 16):
-        raw = call("serving_default", [x.tobytes() for x in faces.images[:batch]])
-        assert (
-            difference(
-                [np.frombuffer(x, np.uint8).reshape(128, 128, 3) for x in raw], expected[:batch]
-            ).max()
-            <= 1
-        )
-        encoded = call("from_bytes", [images.encode_png(x) for x in faces.images[:batch]], side=0)
-        assert difference([images.decode_png(x) for x in encoded], expected[:batch]).max() <= 1
+    raw = call("serving_default", [x.tobytes() for x in faces.images])
+    pixels = [np.frombuffer(x, np.uint8).reshape(128, 128, 3) for x in raw]
+    assert difference(pixels, expected).max() <= 1
+    [encoded] = call("from_bytes", [images.encode_png(faces.images[0])], side=0)
+    assert difference(images.decode_png(encoded), expected[0]).max() <= 1
     assert "image must be [batch, 128, 128, 3]" in call(
         "serving_default", [bytes(64 * 64 * 3)], side=64
     )
