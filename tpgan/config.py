@@ -73,7 +73,7 @@ class TrainConfig(
     )
     run_dir: str = option("", "The folder for the model, checkpoints and logs. A run resumes.")
     init_from: str = option(
-        "", "A run, an export, a Light CNN checkpoint or bundled, to fine-tune."
+        "", "What to fine-tune: a run, an export, bundled, bundled_tpgan or a Light CNN checkpoint."
     )
     dry_run: bool = option(False, "Check everything, print the layer tables, and stop.")
     width: int = option(64, "Channels of the first layer.", within=(2, 256), shape=True)

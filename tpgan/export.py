@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ExportConfig(Options):
-    model: str = option(model_file.BUNDLED, "A run folder or an export.")
+    model: str = option(model_file.BUNDLED, model_file.MODEL_HELP)
     output: str = option("", "The folder of versions (TF Serving's base path), or a .tflite file.")
     format: str = option(
         "saved_model", "tflite is for phones and browsers.", choices=("saved_model", "tflite")

@@ -24,7 +24,7 @@ _REASONS_SHOWN = 20
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FrontalizeConfig(collection.CollectionOptions):
-    model: str = option(model_file.BUNDLED, "A run folder or an export.")
+    model: str = option(model_file.BUNDLED, model_file.MODEL_HELP)
     output: str = option("frontal", "The folder to write to.")
     framing: str = option(
         "auto", f"{FRAMING_HELP} auto is head if the model has it.", choices=("auto", *FRAMINGS)

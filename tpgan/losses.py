@@ -92,5 +92,11 @@ def identity_preserving(
 def perceptual(
     features: Mapping[str, Tensor], targets: Mapping[str, Tensor], layers: Sequence[str]
 ) -> Tensor:
-    """The mean over `layers` of L1, as a share of the target's own size."""
-    return tf.add_n([l1(features[n], targets[n]) / l1(targets[n], 0) for n in layers]) / len(layers)
+    """The mean over `layers` of L1, as a share of the size of each sample's own target."""
+
+    def shares(name: str) -> Tensor:
+        ours, target = (tf.cast(x[name], tf.float32) for x in (features, targets))
+        axes = tuple(range(1, len(target.shape)))
+        return tf.reduce_mean(tf.abs(ours - target), axes) / tf.reduce_mean(tf.abs(target), axes)
+
+    return tf.reduce_mean(tf.add_n([*map(shares, layers)])) / len(layers)

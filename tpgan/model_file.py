@@ -16,8 +16,10 @@ from tpgan.methods.base import Method
 
 NAME = "model.npz"
 IN_EXPORT = Path("assets.extra", NAME)
-BUNDLED = "bundled"  # names the model that installs with the package, wherever one is named
-INSTALLED = Path(__file__).with_name(BUNDLED) / NAME
+BUNDLED = "bundled"  # the default model
+_FOLDER = Path(__file__).with_name(BUNDLED)
+INSTALLED = {BUNDLED: _FOLDER / NAME, "bundled_tpgan": _FOLDER / "tpgan.npz"}
+MODEL_HELP = f"A run folder, an export, {' or '.join(INSTALLED)}."
 _DESCRIPTION = "description"
 _SCHEMA = {"shape": {"method": str}, "step": int, "seen": [str], "trained_against": [str]}
 _RESTORE = "restore it from a copy"
@@ -50,7 +52,8 @@ class ModelFile:
     def arrays(self) -> weights.Arrays:
         arrays = files.read_arrays(self.path, _RESTORE)
         del arrays[_DESCRIPTION]
-        return arrays
+        # The installed models keep their kernels in float16, which halves the package.
+        return {n: x.astype(np.float32) if x.dtype == np.float16 else x for n, x in arrays.items()}
 
     def load(self) -> Method:
         """Its method, with the trained weights."""
@@ -74,9 +77,9 @@ def write(path: Path, description: Description, arrays: weights.Arrays) -> None:
 
 
 def locate(location: str | os.PathLike[str]) -> Path:
-    """A user's own file or folder named `bundled` comes first."""
+    """A user's own file or folder comes before an installed model of that name."""
     path = Path(os.path.expanduser(location))
-    return INSTALLED if location == BUNDLED and not path.exists() else path
+    return INSTALLED[location] if location in INSTALLED and not path.exists() else path
 
 
 def find(location: str | os.PathLike[str], flag: str = "model") -> ModelFile:

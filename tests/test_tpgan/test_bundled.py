@@ -32,7 +32,7 @@ def test_it_is_small_and_is_what_its_flag_file_trains(model):
     description = model.model.description
     assert (description.shape, description.step) == (config.shape, config.steps)
     assert description.trained_against == ["dlib"]
-    assert model_file.INSTALLED.stat().st_size < 15e6
+    assert model.model.path.stat().st_size < 15e6
 
 
 def test_stored_weights_keep_their_meaning(model):

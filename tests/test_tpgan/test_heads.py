@@ -114,7 +114,9 @@ def test_fine_detail_is_the_photos_own_and_follows_the_flow():
     }
     for logit, is_sharp in ((20.0, True), (-20.0, False)):
         outputs["visible"] = tf.fill((1, 32, 32, 2), logit)
-        result = detail.resized(outputs, window, tf.constant(photo[None, ..., None]))[0, ..., 1]
+        result = detail.resized_head(outputs, window, tf.constant(photo[None, ..., None]))[
+            0, ..., 1
+        ]
         assert (difference(result, moved)[50:-50, 50:-50].mean() < 0.002) == is_sharp
 
 

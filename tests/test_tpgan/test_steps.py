@@ -101,7 +101,11 @@ def test_warp_terms_with_dlib(heads, shared):
     assert float(terms["pixel"]) == pytest.approx(
         l1((fake - truth) / (contrast / 2 + 0.08), 0), rel=1e-3
     )
-    stages = [l1(ours[x], theirs[x]) / l1(theirs[x], 0) for x in ("stage0", "stage1", "stage2")]
+    stages = [
+        l1(a, b) / l1(b, 0)
+        for x in ("stage0", "stage1", "stage2")
+        for a, b in zip(ours[x], theirs[x], strict=True)
+    ]
     assert float(terms["perceptual"]) == pytest.approx(np.mean(stages), rel=1e-3)
     for name in ("generator/flow", "generator/paint", "discriminator/d0", "discriminator/stage2a"):
         assert moved[f"{name}/kernel"] > 1e-4

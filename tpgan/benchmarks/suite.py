@@ -37,10 +37,12 @@ class Result:
     baseline_peak_gb: float | None = None
 
 
-def _measure(name: str, arguments: tuple, tuned: bool) -> tuple[dict[str, float], float]:
+def _measure(
+    name: str, arguments: tuple, tuned: bool, batch_size: int | None
+) -> tuple[dict[str, float], float]:
     cli.silence_libraries()
-    if name == "training_step":  # for the baseline too, since any user can make this choice
-        cli.choose_convolutions(methods.create(**arguments[-1]).config.batch_size)
+    if batch_size:  # for the baseline too, since any user can make this choice
+        cli.choose_convolutions(batch_size)
     cli.load_tensorflow(tuned)
     from tpgan.benchmarks import timings
 
@@ -81,11 +83,13 @@ class Suite:
             Image.fromarray(np.tile(tile, (5, 6, 1))).save(work / f"groups/{number}.jpg")
 
     def _apart(
-        self, name: str, *arguments: object, tuned: bool = False
+        self, name: str, *arguments: object, tuned: bool = False, batch_size: int | None = None
     ) -> tuple[dict[str, float], float]:
         """A fresh process gives true peak memory. `tuned` sets it up as our commands do."""
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            return process.submit(_measure, name, (self._work, *arguments), tuned).result()
+            return process.submit(
+                _measure, name, (self._work, *arguments), tuned, batch_size
+            ).result()
 
     def _python(self, *arguments: str) -> float:
         start = time.perf_counter()
@@ -109,8 +113,10 @@ class Suite:
         return self._training(group) if group in TRAINING else getattr(self, f"_{group}")()
 
     def _training(self, name: str) -> Iterator[Result]:
-        plain, plain_peak = self._apart("training_step", "auto", TRAINING[name])
-        ours, peak = self._apart("training_step", "", TRAINING[name], tuned=True)
+        options = TRAINING[name]
+        size = methods.create(**options).config.batch_size
+        plain, plain_peak = self._apart("training_step", "auto", options, batch_size=size)
+        ours, peak = self._apart("training_step", "", options, tuned=True, batch_size=size)
         yield Result(f"training step, {name}", ours[""], plain[""], peak, plain_peak)
 
     def _inference(self) -> Iterator[Result]:
@@ -124,7 +130,9 @@ class Suite:
 
     def _bundled(self) -> Iterator[Result]:
         for precision in _precisions():
-            ours, peak = self._apart("inference", model_file.INSTALLED, precision)
+            ours, peak = self._apart(
+                "inference", model_file.INSTALLED[model_file.BUNDLED], precision
+            )
             for name, seconds in ours.items():
                 yield Result(f"bundled model, {precision}, {name}", seconds, peak_gb=peak)
 

@@ -29,7 +29,7 @@ class ProbeOptions(Options):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ComparisonOptions(ProbeOptions):
     model: tuple[str, ...] = option(
-        (model_file.BUNDLED,), "A run folder or an export; repeat it to compare several."
+        (model_file.BUNDLED,), f"{model_file.MODEL_HELP} Repeat it to compare several."
     )
     images: tuple[str, ...] = option(
         (), "A folder of another method's outputs for the faces that tpgan.probes wrote."

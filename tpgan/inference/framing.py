@@ -31,7 +31,7 @@ class Framing:
                 "use aligned, or a model of --method=head."
             )
         size = size or (HEAD_SIZE if name == "head" else own)
-        if size != own and not gan.turns_heads:
+        if size != own and not gan.any_size:
             raise InputError(f"{model} makes {own} px faces only; leave out {dashes}size.")
         if size not in range(MIN_SIZE, MAX_SIZE + 1):
             raise InputError(f"{dashes}size must be a whole number from {MIN_SIZE} to {MAX_SIZE}.")

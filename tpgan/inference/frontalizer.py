@@ -47,9 +47,8 @@ class Frontalizer:
             raise InputError(
                 f"Unknown precision {precision!r}; choose from {', '.join(PRECISIONS)}."
             )
-        model = model_file.find(model_file.INSTALLED if path is None else path).require(
-            "model", Gan
-        )
+        location = model_file.INSTALLED[model_file.BUNDLED] if path is None else path
+        model = model_file.find(location).require("model", Gan)
         gan = model.method()
         assert isinstance(gan, Gan)
         # Nothing is trained, so weights are rounded once here, and not at every call.
@@ -121,7 +120,7 @@ class Frontalizer:
             raise InputError(
                 f"Every image must be [{size}, {size}, 3], and every set of landmarks [5, 2]."
             ) from None
-        if images.shape[:1] == landmarks.shape[:1] == (0,):
+        if images.shape[:1] == landmarks.shape[:1] == (0,):  # an empty list has no other axes
             return np.empty((0, size, size, 3), np.uint8)
         if images.dtype != np.uint8 or images.shape[1:] != (size, size, 3):
             raise InputError(

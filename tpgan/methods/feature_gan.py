@@ -1,9 +1,9 @@
-"""What `warp` and `head` share: frozen networks' early layers judge their texture."""
+"""What `warp` and `head` share: frozen networks judge their texture, and they work at any size."""
 
 import dataclasses
 
 from tpgan.config import loss_weight
-from tpgan.methods.deferred import losses, tf
+from tpgan.methods.deferred import calling, geometry, losses, tf
 from tpgan.methods.gan import DiscriminatorInputs, Fakes, LossTerms
 from tpgan.methods.identity_gan import IdentityGan, IdentityGanConfig
 
@@ -22,6 +22,8 @@ class FeatureGanConfig(IdentityGanConfig):
 
 class FeatureGan[ConfigT: FeatureGanConfig](IdentityGan[ConfigT]):
     """`real` and `fake` hold an `image` relative to skin tone, and its features by layer."""
+
+    any_size = True
 
     @property
     def stages(self) -> dict[str, tuple[int, ...]]:
@@ -45,3 +47,17 @@ class FeatureGan[ConfigT: FeatureGanConfig](IdentityGan[ConfigT]):
         if self.stages:
             terms["perceptual"] = lambda: losses.perceptual(fake, real, list(self.stages))
         return terms
+
+    def turn(self, faces: geometry.Faces) -> Fakes:
+        """The generator's outputs for faces or heads whose nose points right."""
+        generator = self.networks["generator"]
+        return generator(calling.generator_inputs(generator, faces), training=False)
+
+    def resized(self, outputs: Fakes, window: tf.Tensor, luma: tf.Tensor) -> tf.Tensor:
+        """The frontal among the outputs for `window`, with the size and the detail of `luma`."""
+        raise NotImplementedError
+
+    def frontalize_at(self, faces: geometry.Faces, luma: tf.Tensor) -> tf.Tensor:
+        left = geometry.faces_left(faces.landmarks)
+        faces, luma = geometry.mirror(faces, left), geometry.mirror_images(luma, left)
+        return geometry.mirror_images(self.resized(self.turn(faces), faces.images, luma), left)

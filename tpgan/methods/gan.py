@@ -43,7 +43,8 @@ class DiscriminatorInputs(NamedTuple):
 
 class Gan[ConfigT: GanConfig](Method[ConfigT]):
     sample_kind = "a view with its frontal"
-    turns_heads = False  # whether it has `frontalize_at`, for whole heads and other sizes
+    any_size = False  # whether it has `frontalize_at`
+    turns_heads = False  # whether that also takes whole heads
 
     def build_generator(self) -> keras.Model:
         """From `image`, and perhaps other named inputs, to `frontal`. Both are RGB in [0, 1]."""
@@ -146,7 +147,8 @@ class Gan[ConfigT: GanConfig](Method[ConfigT]):
         """`inference_graph` on any number of faces."""
         frontals = np.empty_like(images)
         # Even parts, because a batch of one is very slow on some CPUs.
-        for part in np.array_split(np.arange(len(images)), -(-len(images) // _INFERENCE_BATCH)):
+        count = -(-len(images) // _INFERENCE_BATCH)
+        for part in np.array_split(np.arange(len(images)), count) if count else ():
             frontals[part] = self.inference_graph(images[part], landmarks[part])
         return frontals
 

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from data_pipeline.records.samples import Samples
 from tpgan.config import loss_weight
 from tpgan.methods.base import Networks
 from tpgan.methods.deferred import (
-    calling,
     detail,
     geometry,
     head_layers,
@@ -153,15 +151,8 @@ class Head(FeatureGan[HeadConfig]):
         }
         return terms | self.feature_losses(real, fake)
 
-    def turn(self, faces: geometry.Faces) -> dict[str, Any]:
-        """The generator's outputs for faces or heads whose nose points right."""
-        generator = self.networks["generator"]
-        return generator(calling.generator_inputs(generator, faces), training=False)
-
-    def frontalize_at(self, faces: geometry.Faces, luma: tf.Tensor) -> tf.Tensor:
-        left = geometry.faces_left(faces.landmarks)
-        faces, luma = geometry.mirror(faces, left), geometry.mirror_images(luma, left)
-        return geometry.mirror_images(detail.resized(self.turn(faces), faces.images, luma), left)
+    def resized(self, outputs: Fakes, window: tf.Tensor, luma: tf.Tensor) -> tf.Tensor:
+        return detail.resized_head(outputs, window, luma)
 
     def frontalize(self, faces: geometry.Faces) -> tf.Tensor:
         left = geometry.faces_left(faces.landmarks)

@@ -4,7 +4,17 @@ import dataclasses
 
 from tpgan.config import loss_weight
 from tpgan.methods.base import Networks
-from tpgan.methods.deferred import calling, geometry, keras, loader, losses, models, tf, tones
+from tpgan.methods.deferred import (
+    calling,
+    detail,
+    geometry,
+    keras,
+    loader,
+    losses,
+    models,
+    tf,
+    tones,
+)
 from tpgan.methods.feature_gan import FeatureGan, FeatureGanConfig
 from tpgan.methods.gan import DiscriminatorInputs, Fakes, LossTerms
 from tpgan.methods.registry import register
@@ -54,6 +64,10 @@ class Warp(FeatureGan[WarpConfig]):
             "symmetry": lambda: losses.symmetry(fakes["frontal"]),
         }
         return terms | self.feature_losses(real, fake) | super().generator_losses(batch, fakes)
+
+    def resized(self, outputs: Fakes, window: tf.Tensor, luma: tf.Tensor) -> tf.Tensor:
+        frontal = tones.keep_grey(outputs["frontal"], window)
+        return detail.resized_face(outputs | {"frontal": frontal}, window, luma)
 
     def frontalize(self, faces: geometry.Faces) -> tf.Tensor:
         return tones.keep_grey(super().frontalize(faces), faces.images)

@@ -19,7 +19,8 @@ _HEADS = _BLOCKS.replace(activation="none", initializer="zeros")
 def build_warp_generator(width: int = 32) -> keras.Model:
     """In: `image` and `landmarks`, with the nose to the right. Out: `frontal`.
 
-    For training it also gives that face and the bare warp in relative colours.
+    For training it also gives that face and the bare warp in relative colours. Its last four
+    outputs let `detail` repeat the warp at any size.
     """
     image = keras.Input((SIZE, SIZE, 3), name="image")
     landmarks = keras.Input((5, 2), name="landmarks")
@@ -42,6 +43,7 @@ def build_warp_generator(width: int = 32) -> keras.Model:
     whole = warping.Mirror(name="whole")([retouched, yaw, strength, hidden])
     frontal = tones.Absolute(name="frontal")([whole, tone])
     outputs = {"frontal": frontal, "relative": whole, "warped": warped}
+    outputs |= {"yaw": yaw, "strength": strength, "flow": flow, "hidden": hidden}
     return keras.Model({"image": image, "landmarks": landmarks}, outputs, name="generator")
 
 

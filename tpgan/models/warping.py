@@ -11,7 +11,7 @@ from tpgan.models.layers import Float32Layer, Tensor, register
 from tpgan.models.tones import IMAGES, ROWS, as_row
 
 
-def _ramp(x: Tensor, zero: float, one: float) -> Tensor:
+def ramp(x: Tensor, zero: float, one: float) -> Tensor:
     return tf.clip_by_value((x - zero) / (one - zero), 0, 1)
 
 
@@ -24,10 +24,10 @@ def _enlarge(planes: Tensor, size: int) -> Tensor:
     return tf.reshape(weights @ tf.reshape(rows, (-1, count, size)), (-1, size, size))
 
 
-def for_each_colour(plane: Tensor) -> Tensor:
+def for_each_colour(plane: Tensor, colours: int = 3) -> Tensor:
     """A product, which spares a CPU from broadcasting over three channels."""
-    shape = (-1, *plane.shape[1:3], 3)
-    return tf.reshape(tf.reshape(plane, (-1, 1)) @ tf.ones((1, 3)), shape)
+    shape, column = (-1, *plane.shape[1:3], colours), tf.reshape(plane, (-1, 1))
+    return tf.reshape(column @ tf.ones((1, colours)) if colours > 1 else column, shape)
 
 
 @register
@@ -42,7 +42,7 @@ class Pose(Float32Layer):
         yaw = tf.atan2(offset / 18, tf.maximum(right_eye - left_eye - 3, 1e-3) / 41)[:, None, None]
         if not training:  # a face this near to frontal looks better left as it is
             yaw = tf.where(yaw < np.radians(15), 0.0, yaw)
-        return yaw, _ramp(yaw, np.radians(7), np.radians(17))
+        return yaw, ramp(yaw, np.radians(7), np.radians(17))
 
 
 @register
@@ -81,15 +81,15 @@ class Warp(Float32Layer):
 
 def sample(images: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """Bilinear, repeating the border. Only the places have a gradient."""
-    size = images.shape[1]
+    _, size, _, count = images.shape
     x, y = (tf.clip_by_value(values, 0, size - 1.001) for values in (x, y))
     left, top = (tf.stop_gradient(tf.floor(values)) for values in (x, y))
     first = tf.range(tf.shape(images)[0])[:, None, None] * size**2
-    corner, colours = first + tf.cast(top * size + left, tf.int32), tf.reshape(images, (-1, 3))
+    corner, colours = first + tf.cast(top * size + left, tf.int32), tf.reshape(images, (-1, count))
     a, b, c, d = (
         tf.stop_gradient(tf.gather(colours, corner + step)) for step in (0, 1, size, size + 1)
     )
-    right, down = for_each_colour(x - left), for_each_colour(y - top)
+    right, down = for_each_colour(x - left, count), for_each_colour(y - top, count)
     return a + right * (b - a) + down * (c - a + right * (a - b - c + d))
 
 
@@ -102,8 +102,8 @@ class Mirror(Float32Layer):
         size = image.shape[1]
         # Before any learning, mirroring sets in at 27 degrees, over about 10 degrees either side.
         logits = 12 * (yaw - np.radians(27)) + 4 * _enlarge(hidden[..., 0], size)
-        far_side = _ramp((np.arange(size, dtype=np.float32) + 0.5) / size, 0.47, 0.53)
-        share = for_each_colour(tf.sigmoid(logits) * strength * far_side)
+        far_side = ramp((np.arange(size, dtype=np.float32) + 0.5) / size, 0.47, 0.53)
+        share = for_each_colour(tf.sigmoid(logits) * strength * far_side, image.shape[-1])
         return image + share * (tf.reverse(image, [2]) - image)
 
 
@@ -135,4 +135,4 @@ class Retouch(Float32Layer):
         head = image + paint - for_each_colour(fade) * image
         wall = tf.reshape(tf.tile(as_row(backdrop), (1, SIZE, 1)), IMAGES)
         change = tf.reshape(head + outside * (wall - head) - image, ROWS)
-        return image + tf.reshape(_ramp(yaw, np.radians(7), np.radians(22)) * change, IMAGES)
+        return image + tf.reshape(ramp(yaw, np.radians(7), np.radians(22)) * change, IMAGES)
