@@ -19,7 +19,7 @@ FIXTURES = ROOT / "tests/fixtures"
 _TINY = {
     "tpgan": {"width": 4, "identity_network": "none"},
     "warp": {"width": 8, "identity_network": "none"},
-    "head": {"width": 2, "identity_network": "none", "perceptual_network": "none"},
+    "head": {"width": 2, "surround_width": 2, "perceptual_network": "none", "init_from": ""},
     "light_cnn": {"width": 3, "variant": "9"},
     "gender": {"width": 2},
 }

@@ -21,7 +21,7 @@ from data_pipeline.records.samples import Samples
 USUAL_PITCH = -2.0  # what a level head measures
 _UNTURNED = 0.35  # the share of nearly frontal views that are the portrait itself
 _NEARLY_FRONTAL = 15
-_TIGHT_CROPS, _CUT_FACES = 0.6, 0.04
+_TIGHT_CROPS, _CUT_FACES = 0.45, 0.04
 
 
 class HeadPair(NamedTuple):
@@ -29,7 +29,6 @@ class HeadPair(NamedTuple):
     frontal: Faces
     masks: np.ndarray  # uint8: the frontal's `matte` and `known`
     flow: Flow
-    pose: np.ndarray  # the view's yaw and pitch in degrees, if its flow is traced
     # What no view can tell of the frontal: how far it is turned, tilted, and lit from one side.
     # A generator is told these while it learns, and is then asked for zeros.
     frontal_style: np.ndarray
@@ -41,7 +40,7 @@ SPECS = HeadPair(  # arrays with each field's shape and type
     _FACES,
     np.empty((HEAD_SIZE, HEAD_SIZE, 2), np.uint8),
     Flow.still(np.zeros((1, 1), np.float32)),
-    *(np.empty(n, np.float32) for n in (2, 3)),
+    np.empty(3, np.float32),
 )
 
 
@@ -61,11 +60,7 @@ def rendered_pair(bust: Bust, yaw: float, restage: bool, random: Generator) -> H
     frontal, frontal_pose = Cutout.of_bust(bust), space.angles(bust.pose)
     background = scenes.draw_background(bust, HEAD_SIZE, random)
     if abs(yaw) < _NEARLY_FRONTAL and random.random() < _UNTURNED:
-        side, pose, flow = (
-            frontal,
-            frontal_pose,
-            Flow.still(np.array(frontal.matte > 127, np.float32)),
-        )
+        side, flow = frontal, Flow.still(np.array(frontal.matte > 127, np.float32))
         side = _over(side, background) if random.random() < 0.3 else side
     else:
         pose = yaw, poses.draw_pitch(random) * (1.1 + 0.4 * (abs(yaw) < _NEARLY_FRONTAL))
@@ -75,7 +70,7 @@ def rendered_pair(bust: Bust, yaw: float, restage: bool, random: Generator) -> H
             view.over(background), to_bytes(view.person), frontal.known | 255, view.landmarks
         )
         side, flow = _roughened(side, frontal, random), Flow.trace(bust, view.surface())
-    return _finished(side, frontal, flow, np.array([pose, frontal_pose]), restage, random)
+    return _finished(side, frontal, flow, np.array(frontal_pose), restage, random)
 
 
 def photographed_pair(
@@ -97,8 +92,7 @@ def photographed_pair(
     if restage and not is_frontal:
         side = _misaligned(side, random)
     flow = Flow.still(np.array(frontal.matte > 127, np.float32) * is_frontal)
-    pose = np.array([[0, USUAL_PITCH]] * 2)
-    return _finished(side, frontal, flow, pose, restage, random)
+    return _finished(side, frontal, flow, np.array([0, USUAL_PITCH]), restage, random)
 
 
 def _over(head: Cutout, background: np.ndarray) -> Cutout:
@@ -134,7 +128,7 @@ def _roughened(side: Cutout, frontal: Cutout, random: Generator) -> Cutout:
 def _finished(
     side: Cutout, frontal: Cutout, flow: Flow, pose: np.ndarray, restage: bool, random: Generator
 ) -> HeadPair:
-    """`pose` has the yaw and the pitch of the view, and then of the frontal."""
+    """`pose` has the frontal's own yaw and pitch."""
     image, target, shown = side.image, frontal.image, side.known / np.float32(255)
     if samples.is_grey(target):  # then so are its background and its light
         image = cv2.transform(image, np.full((3, 3), 1 / 3))
@@ -148,9 +142,10 @@ def _finished(
     if side.landmarks[2, 0] < side.landmarks[:2, 0].mean():
         faces, masks = list(map(samples.mirror, faces)), masks[:, ::-1]
         flow, pose = flow.mirrored(), pose * [-1, 1]
-    pose = (pose - [0, USUAL_PITCH]).astype(np.float32)
-    style = np.array([*pose[1] / 10, 3 * _side_light(faces[1].images)], np.float32)
-    return HeadPair(faces[0], faces[1], masks, flow, pose[0], style)
+    style = np.array(
+        [*(pose - [0, USUAL_PITCH]) / 10, 3 * _side_light(faces[1].images)], np.float32
+    )
+    return HeadPair(faces[0], faces[1], masks, flow, style)
 
 
 def _recoloured(images: list[np.ndarray], random: Generator) -> list[np.ndarray]:

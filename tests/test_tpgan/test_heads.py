@@ -10,7 +10,6 @@ from support import difference, fit, method_of, start, tiny
 
 from data_pipeline.errors import InputError
 from data_pipeline.faces import alignment
-from data_pipeline.faces.geometry import pixel_grid
 from data_pipeline.heads import flow, pairs
 from data_pipeline.records import preparation
 from data_pipeline.records.dataset import Dataset
@@ -28,7 +27,6 @@ def test_the_true_flow_leads_from_each_frontal_landmark_to_the_views(seed, monke
     random = np.random.default_rng(seed)
     pair = pairs.rendered_pair(busts.egg(), random.choice([-1, 1]) * (20 + 8 * seed), False, random)
     assert pair.side.landmarks[2, 0] > pair.side.landmarks[:2, 0].mean()
-    assert pair.pose[0] == 20 + 8 * seed
     cells = alignment.rescale_landmarks(pair.frontal.landmarks, 1 / flow.STRIDE)[:, ::-1].T
     moves = np.transpose(
         [ndimage.map_coordinates(x, cells, order=1) for x in pair.flow.moves.transpose(2, 0, 1)]
@@ -73,7 +71,7 @@ def test_attention_agrees_with_pytorch():
     assert difference(ours, expected.transpose(1, 2).reshape(2, 3, 4, 64)).max() < 1e-4
 
 
-def test_resnets_first_stages_agree_with_pytorch():
+def test_resnets_first_stage_agrees_with_pytorch():
     torch, random, arrays = pytest.importorskip("torch"), np.random.default_rng(0), {}
     functional = torch.nn.functional
 
@@ -88,50 +86,87 @@ def test_resnets_first_stages_agree_with_pytorch():
     image = random.random((1, 64, 48, 3))
     x = torch.tensor((image - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).permute(0, 3, 1, 2)
     x = functional.max_pool2d(conv(x, "conv1", "bn1", 7, 2).relu(), 3, 2, 1)
-    for stage, number in np.ndindex(3, 2):
-        block, stride = f"layer{stage + 1}.{number}", 2 if stage and not number else 1
-        y = conv(x, f"{block}.conv1", f"{block}.bn1", 3, stride).relu()
-        y = conv(y, f"{block}.conv2", f"{block}.bn2", 3, 1)
-        if stride == 2:
-            x = conv(x, f"{block}.downsample.0", f"{block}.downsample.1", 1, 2)
-        x = (x + y).relu()
-    ours = resnet.build_resnet(arrays)(image)["layer3"]
+    for block in ("layer1.0", "layer1.1"):
+        y = conv(x, f"{block}.conv1", f"{block}.bn1", 3, 1).relu()
+        x = (x + conv(y, f"{block}.conv2", f"{block}.bn2", 3, 1)).relu()
+    ours = resnet.build_resnet(arrays)(image)["layer1"]
     np.testing.assert_allclose(ours, x.permute(0, 2, 3, 1), rtol=1e-3, atol=1e-4)
 
 
-def test_fine_detail_is_the_photos_own_and_follows_the_flow():
-    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(512, 512)), 1)
-    photo = np.float32(0.5 + 0.4 * texture)
-    moved = np.roll(photo, -24, 1)
-    window, colours = (
-        tf.constant(np.dstack([cv2.resize(x, (128, 128), interpolation=cv2.INTER_AREA)] * 3)[None])
-        for x in (photo, moved)
-    )
+def textured(size):
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(size, size)), 1)
+    return np.float32(0.5 + 0.4 * texture)
+
+
+def reduced(grey, side):
+    smaller = cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA)
+    return tf.constant(np.dstack([smaller] * 3)[None])
+
+
+def still_face(frontal):
+    """The warp generator's outputs for a face that it does not move."""
+    zero, cells = tf.zeros((1, 1, 1)), tf.zeros((1, 16, 16, 2))
+    return {"frontal": frontal, "yaw": zero, "strength": zero, "flow": cells, "hidden": cells}
+
+
+def test_a_large_face_has_the_photos_own_detail_warped_and_mirrored():
+    photo = textured(512)
+    moved = np.roll(photo, -32, 1)
+    moved[:, 256:] = moved[:, 255::-1]
+    outputs = still_face(reduced(moved, 128))
+    outputs["strength"] += 1
+    outputs["flow"] += [0.5, 0]  # in eighths of the image
+    outputs["hidden"] += 10
+    result = detail.resized_face(outputs, reduced(photo, 128), tf.constant(photo[None, ..., None]))
+    errors = difference(result[0, ..., 1], moved)[20:-20]
+    assert max(errors[:, 20:210].mean(), errors[:, -210:-20].mean()) < 0.002
+
+
+@pytest.mark.parametrize(("logit", "is_sharp"), [(20.0, True), (-20.0, False)])
+def test_a_large_head_has_the_photos_detail_where_the_photo_shows_it(logit, is_sharp):
+    photo = textured(448)
+    moved, head = np.roll(photo, -24, 1), reduced(photo, 224)
     outputs = {
-        "colours": colours,
-        "matte": tf.fill((1, 128, 128, 1), 20.0),
-        "moves": tf.constant(0 * pixel_grid(32)[None, ..., :1] + np.float32([6, 0, 0, 0])),
+        "colours": reduced(moved, 112),
+        "matte": tf.fill((1, 112, 112, 1), 20.0),
+        "shares": tf.zeros((1, 112, 112, 3)),
+        "moves": tf.zeros((1, 56, 56, 4)) + [12, 0, 0, 0],
+        "visible": tf.fill((1, 56, 56, 2), logit),
     }
-    for logit, is_sharp in ((20.0, True), (-20.0, False)):
-        outputs["visible"] = tf.fill((1, 32, 32, 2), logit)
-        result = detail.resized_head(outputs, window, tf.constant(photo[None, ..., None]))[
-            0, ..., 1
-        ]
-        assert (difference(result, moved)[50:-50, 50:-50].mean() < 0.002) == is_sharp
+    face = still_face(head_layers.face_of(head))
+    result = detail.resized_head(outputs, face, head, tf.constant(photo[None, ..., None]))
+    assert (difference(result[0, ..., 1], moved)[50:-50, 50:-50].mean() < 0.002) == is_sharp
 
 
-def test_every_loss_term_falls_on_one_batch(heads):
+@pytest.mark.parametrize("size", [448, 500, 777])
+def test_the_face_lands_in_its_place_in_a_head_of_any_size(size):
+    photo = ndimage.gaussian_filter(textured(size), 1)
+    head = reduced(photo, 224)
+    outputs = {
+        "colours": tf.nn.avg_pool2d(head, 2, 2, "VALID"),
+        "matte": tf.fill((1, 112, 112, 1), 20.0),
+        "shares": tf.ones((1, 112, 112, 3)),
+        "moves": tf.zeros((1, 56, 56, 4)),
+        "visible": tf.zeros((1, 56, 56, 2)),
+    }
+    face = still_face(head_layers.face_of(head))
+    result = detail.resized_head(outputs, face, head, tf.constant(photo[None, ..., None]))
+    inside = np.s_[size // 3 : 3 * size // 4, size // 3 : 2 * size // 3]
+    assert difference(result[0, ..., 1], photo)[inside].mean() < 0.05 * photo.std()
+
+
+def test_every_loss_term_falls_on_one_batch_and_the_face_stays(heads):
     trainer, batch, devices = start(
         tiny("head", heads, min_yaw=0, max_yaw=60, adversarial_weight=0)
     )
     batch["flow"] = batch["flow"]._replace(traced=tf.ones_like(batch["flow"].traced))
     batch["flow"] = batch["flow"]._replace(moves=batch["flow"].moves + 1)
     batch["frontal"] = batch["frontal"]._replace(images=batch["frontal"].images // 2)
-    batch["pose"] += 20
-    step = devices.compile(trainer)
+    step, face = devices.compile(trainer), trainer.networks["generator"].get_weights()
     first, *_, last = (step(batch, tf.constant(0.0)) for _ in range(12))
-    for name in ("pixel", "matte", "flow", "visibility", "pose"):
+    for name in ("pixel", "matte", "flow", "visibility"):
         assert last[name] < first[name], name
+    np.testing.assert_equal(trainer.networks["generator"].get_weights(), face)
 
 
 def test_pairs_follow_from_the_seed_and_the_step(heads):
@@ -158,6 +193,7 @@ def test_data_without_heads_names_the_remedy(tmp_path):
     [
         ("tpgan", {"framing": "head"}, "tpgan model has no framing=head"),
         ("tpgan", {"size": 512}, "128 px faces only"),
+        ("warp", {"framing": "head"}, "warp model has no framing=head"),
         ("head", {"size": 1025}, "from 32 to 1024"),
         ("head", {"size": 100.5}, "whole number"),
         ("head", {"framing": "body"}, "choose aligned or head"),

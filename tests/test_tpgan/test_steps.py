@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.special
 import tensorflow as tf
-from support import read_arrays, start, tiny
+from support import method_of, read_arrays, start, tiny
 
 from tpgan import weights
 from tpgan.benchmarks import plain
@@ -321,3 +321,26 @@ def test_cyclegan_is_unpaired_and_closes_both_cycles(heads):
     assert float(trainer.method.generator_losses(batch, fakes)["cycle"]()) == pytest.approx(
         2 * expected, rel=1e-4
     )
+
+
+def test_pairwise_with_one_generator_and_no_extra_loss_is_pix2pix(heads, monkeypatch):
+    monkeypatch.setattr(Method, "noise", lambda self, batch, use, shape: tf.ones((2, *shape)))
+    off = {"pair_weight": 0, "identity_mapping_weight": 0}
+    trainer, raw, _ = setup("pairwise", heads, adversarial_weight=1, l1_weight=120, **off)
+    pairwise, pix2pix = trainer.method, method_of(tiny("pix2pix", heads))
+    generator, batch = pairwise.generators["left"], pairwise.preprocess(raw)
+    pairwise.generators["right"], pix2pix.generators = generator, {"generator": generator}
+    pix2pix.discriminators = pairwise.discriminators
+
+    def losses_and_gradient(method, batch):
+        with tf.GradientTape() as tape:
+            fakes = method.generate(batch, 0)
+            total = method.weighted(method.generator_losses(batch, fakes))["total"]
+        gradient = np.concatenate(tape.gradient(total, generator.trainable_weights), axis=None)
+        return float(method.discriminator_loss(batch, fakes)), float(total), gradient
+
+    judged, total, gradient = losses_and_gradient(pairwise, batch)
+    sides = [losses_and_gradient(pix2pix, batch | {"side": batch[x]}) for x in ("left", "right")]
+    expected = [sum(values) for values in zip(*sides, strict=True)]
+    assert (2 * judged, total) == pytest.approx(expected[:2], rel=1e-4)
+    assert np.linalg.norm(gradient - expected[2]) < 1e-3 * np.linalg.norm(gradient)

@@ -16,7 +16,7 @@ from data_pipeline.reading.landmark_files import LandmarkFiles
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.loader import Loader
 from data_pipeline.storage.outputs import Outputs
-from tpgan import hardware, methods, model_file, models, weights
+from tpgan import hardware, methods, model_file, weights
 from tpgan.benchmarks import plain
 from tpgan.inference import collection, serving
 from tpgan.inference.framing import Framing
@@ -107,10 +107,10 @@ def photo_to_frontal(work: Path) -> Seconds:
     ways: dict[str, Callable[[Path], Any]] = {
         "Python": model.frontalize,
         "from_photo": lambda x: served(photo_bytes=tf.constant([x.read_bytes()]))["found"].numpy(),
+        "512 px face": lambda x: model.frontalize(x, size=512),
+        "512 px head": lambda x: model.frontalize(x, framing="head"),
+        "1,024 px head": lambda x: model.frontalize(x, framing="head", size=1024),
     }
-    heads = Frontalizer.from_keras(models.build_head_generator(), "head")  # untrained, as quick
-    ways["--method=head, aligned"] = heads.frontalize
-    ways["--method=head, 512 px"] = lambda x: heads.frontalize(x, framing="head")
     for path in sorted((work / "photos").iterdir()):
         seconds |= {f"{path.stem}, {name}": _median(way, path) for name, way in ways.items()}
     return seconds
@@ -120,15 +120,16 @@ def folder(work: Path) -> Seconds:
     hardware.share_cores(parallel.cores())
     model = Frontalizer.load()
 
-    def per_photo(name: str, largest_only: bool) -> float:
+    def per_photo(name: str, largest_only: bool, framing: str = "aligned") -> float:
         photos = dict.fromkeys(images.walk(work / name), work / "frontal")
         chosen = collection.CollectionOptions(largest_only=largest_only)
-        options = Outputs(True), LandmarkFiles(), chosen, Framing.of(model.gan, "aligned")
+        options = Outputs(True), LandmarkFiles(), chosen, Framing.of(model.gan, framing)
         seconds = _median(collection.frontalize_all, model, photos, work / "frontal", *options)
         return seconds / len(photos)
 
     return {
         "675 px, main face": per_photo("folder", True),
+        "675 px, main head": per_photo("folder", True, "head"),
         "675 px, every face": per_photo("folder", False),
         "a group of 30": per_photo("groups", False),
     }

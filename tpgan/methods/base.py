@@ -34,6 +34,7 @@ class Method[ConfigT: TrainConfig]:
     sample_kind: ClassVar[str]  # what a sample is, for the error when the data has none
     # Up to this --width its operations are too small to fill the cores, so two run side by side.
     narrow_width: ClassVar[int] = 0
+    kin: ClassVar[tuple[str, ...]] = ()  # methods with which it can exchange networks of one name
 
     def __init__(self, config: ConfigT) -> None:
         self.config = config

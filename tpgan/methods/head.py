@@ -1,8 +1,7 @@
-"""Our larger method: it turns the whole head, and learns the true flow."""
+"""Our method for whole heads: `warp` turns the face, and `surround` what is around it."""
 
 import dataclasses
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
@@ -13,7 +12,9 @@ from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.samples import Samples
 from tpgan.config import loss_weight
 from tpgan.methods.base import Networks
+from tpgan.methods.copying_gan import CopyingGan, CopyingGanConfig
 from tpgan.methods.deferred import (
+    calling,
     detail,
     geometry,
     head_layers,
@@ -22,51 +23,52 @@ from tpgan.methods.deferred import (
     losses,
     models,
     tf,
+    tones,
 )
-from tpgan.methods.feature_gan import FeatureGan, FeatureGanConfig
-from tpgan.methods.gan import DiscriminatorInputs, Fakes, LossTerms
+from tpgan.methods.gan import Fakes, LossTerms
 from tpgan.methods.registry import register
 
-_FRONTAL_POSE = 10.0, 13.0  # an aligned face within this yaw and pitch is left as it is
-_FLOW_STRIDE = 4
+_SIDE = alignment.HEAD_SIZE // 2  # of what `surround` draws
 _UNKNOWN_PIXELS = 0.05  # how much a guessed target counts, such as one past the portrait's edge
 _HIDDEN_FLOW = 0.15  # how much the flow counts where the view does not show its source
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class HeadConfig(FeatureGanConfig):
+class HeadConfig(CopyingGanConfig):
     method: str = "head"
-    width: int = 16
-    learning_rate: float = 1e-3
+    init_from: str = "bundled"
+    surround_width: int = option(8, "The same for the second network.", within=(2, 64), shape=True)
     perceptual_network: str = option(
         "resnet18", "The ImageNet network that judges texture.", choices=("resnet18", "none")
     )
-    identity_preserving_weight: float = 0.15
+    adversarial_weight: float = 0.3
     pixel_weight: float = 2.0
-    perceptual_weight: float = 2.0
     matte_weight: float = loss_weight(2.0, "cross-entropy on the matte")
-    flow_weight: float = loss_weight(0.15, "L1 on the flow, in pixels")
+    flow_weight: float = loss_weight(0.1, "L1 on the flow, in pixels")
     visibility_weight: float = loss_weight(0.3, "cross-entropy on what the view shows")
-    pose_weight: float = loss_weight(0.01, "L1 on the view's yaw and pitch, in degrees")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.augment:
             raise InputError("--method=head does not use --augment; use --restage=1 instead.")
-        if self.width % 2:
-            raise InputError("--method=head needs an even --width.")
+        if self.surround_width % 2:
+            raise InputError("--method=head needs an even --surround_width.")
 
 
 @register("head")
-class Head(FeatureGan[HeadConfig]):
-    """Each step trains on the whole head, and on the aligned face that lies within it."""
+class Head(CopyingGan[HeadConfig]):
+    """Only `surround` learns. The face's generator stays as --init_from has it."""
 
     Config = HeadConfig
-    narrow_width = 16
     turns_heads = True
 
-    def build_generator(self) -> keras.Model:
-        return models.build_head_generator(self.config.width)
+    def build_networks(self) -> Networks:
+        generator = self.build_generator()
+        generator.trainable = False
+        return {
+            "generator": generator,
+            "surround": models.build_surround(self.config.surround_width),
+        }
 
     @functools.cached_property
     def resnet(self) -> keras.Model | None:
@@ -74,13 +76,11 @@ class Head(FeatureGan[HeadConfig]):
 
     @property
     def stages(self) -> dict[str, tuple[int, ...]]:
-        outputs = self.resnet.output if self.resnet else {}
-        return super().stages | {name: x.shape[1:] for name, x in outputs.items()}
+        return {"layer1": self.resnet.output["layer1"].shape[1:]} if self.resnet else {}
 
     def build_discriminators(self) -> Networks:
-        judged = {name: shape for name, shape in self.stages.items() if name != "layer0"}
-        width = 3 * self.config.width
-        return {"discriminator": models.build_warp_discriminator(width, judged, size=None)}
+        width = 2 * self.config.surround_width
+        return {"discriminator": models.build_warp_discriminator(width, self.stages, _SIDE)}
 
     def samples(self, dataset: Dataset, views: np.ndarray) -> Samples:
         dataset.require_heads()
@@ -88,93 +88,60 @@ class Head(FeatureGan[HeadConfig]):
 
     def preprocess(self, batch: loader.Batch) -> loader.Batch:
         """The loader has already mirrored them."""
-        unit = {role: batch[role].in_unit_range() for role in ("side", "frontal")}
-        return batch | unit | {"masks": tf.cast(batch["masks"], tf.float32) / 255}
+        side, frontal = (batch[role].in_unit_range() for role in ("side", "frontal"))
+        masks = tf.cast(batch["masks"], tf.float32) / 255
+        halved = {
+            n: losses.downsample(x, _SIDE) for n, x in (("truth", frontal.images), ("masks", masks))
+        }
+        return batch | halved | {"side": side, "face": self.turn(_faces_of(side))["frontal"]}
 
     def generate(self, batch: loader.Batch, update: int) -> Fakes:
-        return {"head": self._generate(batch), "face": self._generate(_face_window(batch))}
-
-    def _generate(self, batch: loader.Batch) -> Fakes:
-        (image, landmarks), truth = batch["side"], batch["frontal"].images
-        inputs = {"image": image, "landmarks": landmarks, "frontal_style": batch["frontal_style"]}
-        outputs = self.generators["generator"](inputs, training=True)
+        image, landmarks = batch["side"]
+        inputs = {name: batch[name] for name in ("face", "frontal_style")}
+        outputs = self.generators["surround"](inputs | {"image": image, "landmarks": landmarks})
         matte, known = tf.split(batch["masks"], 2, -1)
         tone = head_layers.tone_of(image)
 
-        def features(frontal: tf.Tensor) -> dict[str, tf.Tensor]:
-            frontal = head_layers.on_backdrop(frontal, known)
-            found = {"image": (frontal - tone) / head_layers.contrast_of(tone)}
-            found |= self.resnet(frontal) if self.resnet else {}
-            face = head_layers.face_of(frontal)
-            return found | (self.recognizer.features(face) if self.recognizer else {})
+        def features(colours: tf.Tensor, matte: tf.Tensor) -> Fakes:
+            """The inner face is not this network's work, so no judge sees it."""
+            head = head_layers.on_backdrop(colours, matte * known)
+            head += head_layers.inner_face(_SIDE) * (tone - head)
+            relative = (head - tone) / head_layers.contrast_of(tone)
+            return {"image": relative} | (self.resnet(head) if self.resnet else {})
 
-        real, fake = features(head_layers.on_backdrop(truth, matte)), features(outputs["frontal"])
-        return {"batch": batch, "outputs": outputs, "real": real, "fake": fake, "tone": tone}
-
-    def discriminator_inputs(self, batch: loader.Batch, fakes: Fakes) -> list[DiscriminatorInputs]:
-        return [self.judged(window["real"], window["fake"]) for window in fakes.values()]
+        real = features(batch["truth"], matte)
+        fake = features(outputs["colours"], tf.sigmoid(outputs["matte"]))
+        return outputs | {"real": real, "fake": fake, "contrast": head_layers.contrast_of(tone)}
 
     def generator_losses(self, batch: loader.Batch, fakes: Fakes) -> LossTerms:
-        head, face = (self._window_losses(**window) for window in fakes.values())
-        adversarial = super().generator_losses(batch, fakes)["adversarial"]
-
-        def mean_of(name: str) -> Callable[[], tf.Tensor]:
-            return lambda: (head[name]() + face[name]()) / 2
-
-        return {name: mean_of(name) for name in head} | {"adversarial": lambda: adversarial() / 2}
-
-    def _window_losses(
-        self, batch: loader.Batch, outputs: Fakes, real: Fakes, fake: Fakes, tone: tf.Tensor
-    ) -> LossTerms:
         matte, known = tf.split(batch["masks"], 2, -1)
         known += _UNKNOWN_PIXELS
         moves, visible, traced = batch["flow"]
-        errors = (outputs["colours"] - batch["frontal"].images) / head_layers.contrast_of(tone)
+        errors = tf.abs(fakes["colours"] - batch["truth"]) / fakes["contrast"]
         shares = traced * (_HIDDEN_FLOW + tf.repeat(visible, 2, -1))
-        posed = tf.reduce_max(traced, (1, 2))
-        cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
+        cross_entropy, mean = tf.nn.sigmoid_cross_entropy_with_logits, losses.weighted_mean
         terms: LossTerms = {
-            "pixel": lambda: losses.weighted_mean(tf.abs(errors), matte * known),
-            "matte": lambda: losses.weighted_mean(cross_entropy(matte, outputs["matte"]), known),
+            "pixel": lambda: mean(errors, matte * known),
+            "matte": lambda: mean(cross_entropy(matte, fakes["matte"]), known),
             "flow": lambda: (
-                losses.weighted_mean(tf.abs(outputs["moves"] - moves), shares)
-                + losses.weighted_mean(
-                    tf.abs(outputs["rough_moves"] - moves[..., :2]), shares[..., :2]
-                )
-                / 4
+                mean(tf.abs(fakes["moves"] - moves), shares)
+                + mean(tf.abs(fakes["rough_moves"] - moves[..., :2]), shares[..., :2]) / 4
             ),
-            "visibility": lambda: losses.weighted_mean(
-                cross_entropy(visible, outputs["visible"]), traced
-            ),
-            "pose": lambda: losses.weighted_mean(tf.abs(outputs["pose"] - batch["pose"]), posed),
-            "symmetry": lambda: losses.symmetry(outputs["frontal"]),
+            "visibility": lambda: mean(cross_entropy(visible, fakes["visible"]), traced),
+            "symmetry": lambda: losses.symmetry(fakes["colours"]),
         }
-        return terms | self.feature_losses(real, fake)
+        return terms | super().generator_losses(batch, fakes)
 
-    def resized(self, outputs: Fakes, window: tf.Tensor, luma: tf.Tensor) -> tf.Tensor:
-        return detail.resized_head(outputs, window, luma)
+    def at_size(self, faces: geometry.Faces, luma: tf.Tensor) -> tf.Tensor:
+        if faces.images.shape[1] == alignment.SIZE:
+            return super().at_size(faces, luma)
+        face = self.turn(_faces_of(faces))
+        inputs = calling.generator_inputs(self.networks["surround"], faces)
+        head = self.networks["surround"](inputs | {"face": face["frontal"]})
+        colours = tones.keep_grey(head["colours"], head_layers.face_of(faces.images))
+        return detail.resized_head(head | {"colours": colours}, face, faces.images, luma)
 
-    def frontalize(self, faces: geometry.Faces) -> tf.Tensor:
-        left = geometry.faces_left(faces.landmarks)
-        outputs = self.turn(geometry.mirror(faces, left))
-        is_frontal = tf.reduce_all(tf.abs(outputs["pose"]) < _FRONTAL_POSE, 1)
-        turned = geometry.mirror_images(outputs["frontal"], left)
-        return tf.where(is_frontal[:, None, None, None], faces.images, turned)
 
-
-def _face_window(batch: loader.Batch) -> loader.Batch:
-    """A batch of heads, cut to their aligned faces."""
-    pixels, cells = ((slice(None), *alignment.face_window(n)) for n in (1, _FLOW_STRIDE))
+def _faces_of(heads: geometry.Faces) -> geometry.Faces:
     corner = np.array(alignment.FACE_CORNER, np.float32)
-    moves, visible, traced = (x[cells] for x in batch["flow"])
-    grid = alignment.rescale_landmarks(geometry.pixel_grid(moves.shape[1]), _FLOW_STRIDE)
-    from_middle = moves + np.dstack([grid, grid[:, ::-1]]) - (alignment.SIZE - 1) / 2
-    inside = tf.cast(tf.abs(from_middle) < alignment.SIZE / 2, tf.float32)
-    return batch | {
-        **{
-            role: geometry.Faces(batch[role].images[pixels], batch[role].landmarks - corner)
-            for role in ("side", "frontal")
-        },
-        "masks": batch["masks"][pixels],
-        "flow": (moves, visible * inside[..., ::2] * inside[..., 1::2], traced),
-    }
+    return geometry.Faces(head_layers.face_of(heads.images), heads.landmarks - corner)

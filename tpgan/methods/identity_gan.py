@@ -1,55 +1,21 @@
-"""What TP-GAN and our own methods share: an identity loss, and faces mirrored to point right."""
+"""What TP-GAN and `warp` share: an identity loss, from a frozen recognizer."""
 
 import dataclasses
 
-import numpy as np
-
 from data_pipeline.options import option
-from data_pipeline.records.dataset import Dataset
-from data_pipeline.records.samples import Samples
 from tpgan.config import loss_weight
-from tpgan.methods.deferred import geometry, loader, tf
-from tpgan.methods.gan import Gan, GanConfig
+from tpgan.methods.mirrored_gan import MirroredGan, MirroredGanConfig
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class IdentityGanConfig(GanConfig):
+class IdentityGanConfig(MirroredGanConfig):
     identity_network: str = option(
         "dlib", "dlib, a Light CNN checkpoint, a run of --method=light_cnn, or none."
     )
-    morph: float = option(
-        0.0, "The share of samples mixed with another person's. It helps small sets.", within=(0, 1)
-    )
-    restage: float = option(
-        0.0,
-        "The share of samples that get other light, skin tones, backgrounds and camera faults.",
-        within=(0, 1),
-    )
-    balance: float = option(
-        0.0, "0 draws every photo equally often, and 1 every person.", within=(0, 1)
-    )
-    pixel_weight: float = loss_weight(1.0, "L1 on the output")
     identity_preserving_weight: float = loss_weight(3e-3, "L1 on the identity network's features")
 
 
-class IdentityGan[ConfigT: IdentityGanConfig](Gan[ConfigT]):
+class IdentityGan[ConfigT: IdentityGanConfig](MirroredGan[ConfigT]):
     @property
     def identity_network(self) -> str | None:
         return None if self.config.identity_network == "none" else self.config.identity_network
-
-    def samples(self, dataset: Dataset, views: np.ndarray) -> Samples:
-        samples = super().samples(dataset, views)
-        if not len(samples):
-            return samples
-        samples = samples.balanced(self.config.balance)
-        return dataclasses.replace(samples, morph=self.config.morph, restage=self.config.restage)
-
-    def preprocess(self, batch: loader.Batch) -> loader.Batch:
-        """Mirrors input and target together, so that the hidden half is on the right."""
-        batch = super().preprocess(batch)
-        left = geometry.faces_left(batch["side"].landmarks)
-        return batch | {role: geometry.mirror(batch[role], left) for role in ("side", "frontal")}
-
-    def frontalize(self, faces: geometry.Faces) -> tf.Tensor:
-        left = geometry.faces_left(faces.landmarks)
-        return geometry.mirror_images(super().frontalize(geometry.mirror(faces, left)), left)

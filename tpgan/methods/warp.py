@@ -1,22 +1,19 @@
-"""Our smaller method, and the bundled model's: it warps the aligned face."""
+"""Our method for faces: it warps the aligned face."""
 
 import dataclasses
 
 from tpgan.config import loss_weight
 from tpgan.methods.base import Networks
+from tpgan.methods.copying_gan import CopyingGan, CopyingGanConfig
 from tpgan.methods.deferred import (
     calling,
-    detail,
-    geometry,
-    keras,
     loader,
     losses,
     models,
-    tf,
     tones,
 )
-from tpgan.methods.feature_gan import FeatureGan, FeatureGanConfig
-from tpgan.methods.gan import DiscriminatorInputs, Fakes, LossTerms
+from tpgan.methods.gan import Fakes, LossTerms
+from tpgan.methods.identity_gan import IdentityGan, IdentityGanConfig
 from tpgan.methods.registry import register
 
 # The near half of the face, from the brow to the chin: every side view shows it.
@@ -24,21 +21,19 @@ _NEAR_FACE = slice(None), slice(16, 104), slice(28, 64)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class WarpConfig(FeatureGanConfig):
+class WarpConfig(CopyingGanConfig, IdentityGanConfig):
     method: str = "warp"
-    width: int = 32
-    learning_rate: float = 1.2e-3
     identity_preserving_weight: float = 0.05
     warp_weight: float = loss_weight(0.3, "L1 on the warped photo, before it is retouched")
 
 
 @register("warp")
-class Warp(FeatureGan[WarpConfig]):
+class Warp(CopyingGan[WarpConfig], IdentityGan[WarpConfig]):
     Config = WarpConfig
-    narrow_width = 32
 
-    def build_generator(self) -> keras.Model:
-        return models.build_warp_generator(self.config.width)
+    @property
+    def stages(self) -> dict[str, tuple[int, ...]]:
+        return dict(self.recognizer.stages) if self.recognizer else {}
 
     def build_discriminators(self) -> Networks:
         return {"discriminator": models.build_warp_discriminator(self.config.width, self.stages)}
@@ -53,9 +48,6 @@ class Warp(FeatureGan[WarpConfig]):
             fake |= self.recognizer.features(outputs["frontal"])
         return outputs | {"real": real, "fake": fake}
 
-    def discriminator_inputs(self, batch: loader.Batch, fakes: Fakes) -> list[DiscriminatorInputs]:
-        return [self.judged(fakes["real"], fakes["fake"])]
-
     def generator_losses(self, batch: loader.Batch, fakes: Fakes) -> LossTerms:
         real, fake = fakes["real"], fakes["fake"]
         terms: LossTerms = {
@@ -63,11 +55,8 @@ class Warp(FeatureGan[WarpConfig]):
             "warp": lambda: losses.l1(fakes["warped"][_NEAR_FACE], real["image"][_NEAR_FACE]),
             "symmetry": lambda: losses.symmetry(fakes["frontal"]),
         }
-        return terms | self.feature_losses(real, fake) | super().generator_losses(batch, fakes)
-
-    def resized(self, outputs: Fakes, window: tf.Tensor, luma: tf.Tensor) -> tf.Tensor:
-        frontal = tones.keep_grey(outputs["frontal"], window)
-        return detail.resized_face(outputs | {"frontal": frontal}, window, luma)
-
-    def frontalize(self, faces: geometry.Faces) -> tf.Tensor:
-        return tones.keep_grey(super().frontalize(faces), faces.images)
+        if recognizer := self.recognizer:
+            terms["identity_preserving"] = lambda: losses.identity_preserving(
+                fake, real, recognizer.loss_scales
+            )
+        return terms | super().generator_losses(batch, fakes)

@@ -7,9 +7,9 @@ from tpgan.models.discriminators import (
     build_warp_discriminator,
 )
 from tpgan.models.generator import build_generator
-from tpgan.models.head_generator import build_head_generator
 from tpgan.models.light_cnn import build_light_cnn
 from tpgan.models.resnet import build_resnet
+from tpgan.models.surround import build_surround
 from tpgan.models.unet import build_unet
 from tpgan.models.warp_generator import build_warp_generator
 
@@ -17,11 +17,11 @@ __all__ = [
     "build_discriminator",
     "build_gender_classifier",
     "build_generator",
-    "build_head_generator",
     "build_identity_classifier",
     "build_light_cnn",
     "build_patch_gan",
     "build_resnet",
+    "build_surround",
     "build_unet",
     "build_warp_discriminator",
     "build_warp_generator",

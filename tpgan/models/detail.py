@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import tensorflow as tf
 
+from data_pipeline.faces.alignment import FACE_CORNER, HEAD_SIZE, SIZE
 from data_pipeline.faces.cropping import LUMA
 from data_pipeline.faces.geometry import pixel_grid
 from tpgan.models import head_layers, warping
@@ -32,39 +33,57 @@ def resized_face(outputs: Mapping[str, Tensor], face: Tensor, luma: Tensor) -> T
         warped = warping.Warp().call([grey, yaw, strength, flow])
         return warping.Mirror().call([warped, yaw, strength, hidden])
 
-    return _enlarged(outputs["frontal"], face, luma, [(follow, _unstretched(follow, face))])
+    frontal = outputs["frontal"]
+    return _cubic(frontal, size) + _detail(
+        frontal, face, luma, [(follow, _unstretched(follow, face))]
+    )
 
 
-def resized_head(outputs: Mapping[str, Tensor], window: Tensor, luma: Tensor) -> Tensor:
-    """The same for the head generator. A place's own side of the head comes before its twin."""
-    size, side = luma.shape[1], window.shape[1]
+def resized_head(
+    outputs: Mapping[str, Tensor], face: Mapping[str, Tensor], head: Tensor, luma: Tensor
+) -> Tensor:
+    """The same for the outputs of `surround`, and those of the warp generator for its `face`."""
+    colours, size, side = outputs["colours"], luma.shape[1], outputs["colours"].shape[1]
     if size <= side:
-        return tf.image.resize(outputs["frontal"], (size, size), "area")
+        frontal = head_layers.on_backdrop(colours, tf.sigmoid(outputs["matte"]))
+        return tf.image.resize(frontal, (size, size), "area")
 
     def along(moves: Tensor, twin: bool) -> Follow:
-        follow = head_layers.Follow(twin=twin).call
-        return lambda grey: follow([grey, _linear(moves * (grey.shape[1] / side), grey.shape[1])])
+        follow = head_layers.Follow(twin).call
+        return lambda grey: follow([grey, _linear(moves, grey.shape[1])])
 
     own, twin = tf.split(outputs["moves"], 2, -1)
     shown, twin_shown = tf.split(tf.sigmoid(_linear(outputs["visible"], side)), 2, -1)
-    flows = [(along(own, False), shown), (along(twin, True), twin_shown * (1 - shown))]
-    matte = warping.for_each_colour(tf.sigmoid(_cubic(outputs["matte"], size)))
-    return head_layers.on_backdrop(_enlarged(outputs["colours"], window, luma, flows), matte)
+    of_face = outputs["shares"][..., 2:]
+    flows = [
+        (along(own, False), (1 - of_face) * shown),
+        (along(twin, True), (1 - of_face) * twin_shown * (1 - shown)),
+    ]
+    colours = _cubic(colours, size) + _detail(colours, _halved(head), luma, flows)
+    colours += warping.for_each_colour(_linear(of_face, size)) * _face_detail(face, head, luma)
+    matte = tf.sigmoid(_cubic(outputs["matte"], size))
+    return head_layers.on_backdrop(colours, warping.for_each_colour(matte))
 
 
-def _enlarged(
+def _face_detail(outputs: Mapping[str, Tensor], head: Tensor, luma: Tensor) -> Tensor:
+    """What the frontal face has beyond the half size that `surround` was given, in its place."""
+    size = luma.shape[1]
+    zoom = size / HEAD_SIZE
+    corner, face_size = zoom * np.array(FACE_CORNER[::-1]), round(zoom * SIZE)
+    stretch = face_size / (zoom * SIZE)
+    luma = _moved(luma, face_size, stretch, -corner * stretch)
+    face = resized_face(outputs, head_layers.face_of(head), luma)
+    return _moved(face - _cubic(_halved(outputs["frontal"]), face_size), size, 1 / stretch, corner)
+
+
+def _detail(
     frontal: Tensor, window: Tensor, luma: Tensor, flows: list[tuple[Follow, Tensor]]
 ) -> Tensor:
     """Each flow brings its share of what `luma` shows and the network's `window` does not."""
     size, coarse, grey = luma.shape[1], _grey(window), _grey(frontal)
     fine = luma - _cubic(coarse, size)
-    detail = tf.add_n(
-        [
-            _linear(share * _gain(follow(coarse), grey), size) * follow(fine)
-            for follow, share in flows
-        ]
-    )
-    return _cubic(frontal, size) + warping.for_each_colour(detail)
+    parts = [_linear(share * _gain(f(coarse), grey), size) * f(fine) for f, share in flows]
+    return warping.for_each_colour(tf.add_n(parts))
 
 
 def _unstretched(follow: Follow, window: Tensor) -> Tensor:
@@ -92,6 +111,21 @@ def _mean(images: Tensor, reach: int) -> Tensor:
 
 def _grey(images: Tensor) -> Tensor:
     return tf.nn.conv2d(images, LUMA[None, None], 1, "VALID")
+
+
+def _halved(images: Tensor) -> Tensor:
+    return tf.nn.avg_pool2d(images, 2, 2, "VALID")
+
+
+def _moved(images: Tensor, size: int, scale: float, shift: np.ndarray) -> Tensor:
+    """Scaled, and then shifted by rows and columns."""
+    return tf.raw_ops.ScaleAndTranslate(
+        images=images,
+        size=(size, size),
+        scale=(scale, scale),
+        translation=shift.tolist(),
+        kernel_type="keyscubic",
+    )
 
 
 def _linear(images: Tensor, size: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""The head generator's layers. A window is an aligned face or a whole head, nose to the right."""
+"""The layers of `surround`. They work on whole heads whose nose points right."""
 
 from collections.abc import Sequence
 
@@ -6,10 +6,16 @@ import keras
 import numpy as np
 from keras import ops
 
-from data_pipeline.faces.alignment import FACE_CORNER, SIZE, rescale_landmarks
+from data_pipeline.augmentation.pixels import ramp
+from data_pipeline.faces.alignment import (
+    FACE_CORNER,
+    HEAD_SIZE,
+    SIZE,
+    face_window,
+    rescale_landmarks,
+)
 from data_pipeline.faces.geometry import pixel_grid
 from tpgan.models.layers import Float32Layer, Tensor, register
-from tpgan.models.tones import keep_grey
 
 BACKDROP = 0.86  # the grey behind every head
 Shape = tuple[int | None, ...]
@@ -17,19 +23,25 @@ _FREQUENCIES = np.pi * np.array([0.5, 1, 2, 4])
 _HEAD_CHANNELS, _SHARPNESS = 32, 8.0  # of attention: each head's size, and its largest logit
 
 
-def face_corner(size: int) -> tuple[int, int]:
-    """The (x, y) of the aligned face in a window of that size."""
-    return (0, 0) if size == SIZE else FACE_CORNER
+def face_of(heads: Tensor) -> Tensor:
+    return heads[:, *face_window()]
 
 
-def face_of(window: Tensor) -> Tensor:
-    left, top = face_corner(window.shape[1])
-    return window[:, top : top + SIZE, left : left + SIZE]
+def _face_places(side: int) -> np.ndarray:
+    """Each pixel of a head of that size, as (x, y) from -1 to 1 within its aligned face."""
+    places = rescale_landmarks(pixel_grid(side), HEAD_SIZE / side) - FACE_CORNER
+    return (places - (SIZE - 1) / 2) / (SIZE / 2)
 
 
-def tone_of(window: Tensor) -> Tensor:
+def inner_face(side: int) -> np.ndarray:
+    """1 from the brows to the lips, where the frontal face is kept as it is."""
+    x, y = np.split(_face_places(side), 2, -1)
+    return ramp(np.hypot(x / (0.52 - 0.14 * y), y / 0.62), 1.2, 0.95).astype(np.float32)
+
+
+def tone_of(heads: Tensor) -> Tensor:
     """The near cheek's mean colour as [B, 1, 1, 3], without the black outside the photo."""
-    cheek = face_of(window)[:, 48:80, 36:60]
+    cheek = face_of(heads)[:, 48:80, 36:60]
     shown = ops.minimum(50 * ops.max(cheek, -1, keepdims=True), 1) + 1e-3
     return ops.sum(cheek * shown, (1, 2), keepdims=True) / ops.sum(shown, (1, 2), keepdims=True)
 
@@ -71,45 +83,53 @@ class RelativeToTone(Float32Layer):
 
 
 @register
+class Paste(Float32Layer):
+    """An aligned face of half the size, in its place in an empty head."""
+
+    def call(self, face: Tensor) -> Tensor:
+        margins = [(x.start, HEAD_SIZE // 2 - x.stop) for x in face_window(2)]
+        return ops.pad(face, [(0, 0), *margins, (0, 0)])
+
+
+@register
 class Placing(Float32Layer):
-    """Planes that tell a convolution where it is in the face, and where the landmarks lie."""
+    """Planes that give a convolution its place, the landmarks, the tone and the frontal's style."""
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
-        features, window, landmarks, tone = inputs
-        size, cells = window.shape[1], features.shape[1]
-        middle = np.add(face_corner(size), (SIZE - 1) / 2).astype(np.float32)
-        places = (rescale_landmarks(pixel_grid(cells), size / cells) - middle) / (SIZE / 2)
-        waves = np.multiply.outer(places, _FREQUENCIES).reshape(cells, cells, -1)
+        features, landmarks, tone, style = inputs
+        places = _face_places(features.shape[1])
+        waves = np.multiply.outer(places, _FREQUENCIES).reshape(*places.shape[:2], -1)
         code = np.dstack([places, np.sin(waves), np.cos(waves)]).astype(np.float32)
+        middle = np.add(FACE_CORNER, (SIZE - 1) / 2).astype(np.float32)
         points = ops.reshape((landmarks - middle) / 16, (-1, 1, 1, 10))
-        values = ops.concatenate([points, 4 * tone - 2, 0 * tone[..., :1] + (size == SIZE)], -1)
-        return ops.pad(values, [(0, 0)] * 3 + [(18, 0)]) + np.pad(code, [(0, 0), (0, 0), (0, 14)])
+        values = ops.concatenate([points, 4 * tone - 2, style[:, None, None]], -1)
+        return ops.pad(values, [(0, 0)] * 3 + [(18, 0)]) + np.pad(code, [(0, 0), (0, 0), (0, 16)])
 
     def compute_output_shape(self, shapes: Sequence[Shape]) -> Shape:
-        return *shapes[0][:3], 32
+        return *shapes[0][:3], 34
 
 
 @register
 class Follow(Float32Layer):
-    """Samples a window, or its features, along a flow of the same size in the window's pixels.
+    """Samples a head of any size, or its features, along a flow in the pixels of `HEAD_SIZE`.
 
     A `twin` flow starts from each place's mirror image.
     """
 
-    def __init__(self, stride: int = 1, twin: bool = False, **kwargs: object) -> None:
+    def __init__(self, twin: bool = False, **kwargs: object) -> None:
         super().__init__(**kwargs)
-        self.stride, self.twin = stride, twin
+        self.twin = twin
 
     def call(self, inputs: Sequence[Tensor]) -> Tensor:
         images, moves = inputs
-        grid = pixel_grid(images.shape[1])
-        return sample(images, moves / self.stride + (grid[:, ::-1] if self.twin else grid))
+        grid, zoom = pixel_grid(images.shape[1]), images.shape[1] / HEAD_SIZE
+        return sample(images, moves * zoom + (grid[:, ::-1] if self.twin else grid))
 
     def compute_output_shape(self, shapes: Sequence[Shape]) -> Shape:
         return shapes[0]
 
     def get_config(self) -> dict[str, object]:
-        return {**super().get_config(), "stride": self.stride, "twin": self.twin}
+        return {**super().get_config(), "twin": self.twin}
 
 
 @register
@@ -140,14 +160,17 @@ class CosineAttention(keras.Layer):
 
 @register
 class Compose(Float32Layer):
-    """Mixes the two warped photos with paint. Gives the head's colours, and it on the backdrop."""
+    """Mixes the two warped photos, the face and paint. Gives the colours, and the shares."""
 
     def call(self, inputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        own, twin, gates, paint, matte, window, tone = inputs
-        gates = ops.sigmoid(gates)
-        colours = (gates[..., :1] * own + gates[..., 1:] * twin + paint) * contrast_of(tone) + tone
-        colours = keep_grey(colours, face_of(window))
-        return colours, on_backdrop(colours, ops.sigmoid(matte))
+        own, twin, face, gates, paint, tone = inputs
+        side = own.shape[1]
+        inside = ramp(abs(_face_places(side)).max(-1, keepdims=True), 1, 0.8).astype(np.float32)
+        own_gate, twin_gate, face_gate = ops.split(ops.sigmoid(gates), 3, -1)
+        rest = (1 - inner_face(side)) * (1 - inside * face_gate)
+        colours = face + rest * (own_gate * own + twin_gate * twin + paint - face)
+        shares = ops.concatenate([rest * own_gate, rest * twin_gate, 1 - rest], -1)
+        return colours * contrast_of(tone) + tone, shares
 
     def compute_output_shape(self, shapes: Sequence[Shape]) -> tuple[Shape, Shape]:
         return shapes[0], shapes[0]

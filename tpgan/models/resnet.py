@@ -1,4 +1,4 @@
-"""The first three stages of torchvision's ImageNet ResNet-18 (BSD), for perceptual losses."""
+"""The first stage of torchvision's ImageNet ResNet-18 (BSD), for perceptual losses."""
 
 from collections.abc import Mapping
 
@@ -20,7 +20,7 @@ _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.2
 
 
 def build_resnet(tensors: Mapping[str, np.ndarray] | None = None) -> keras.Model:
-    """From RGB in [0, 1], of any size, to the features `layer0` to `layer3`."""
+    """From RGB in [0, 1], of any size, to the features `layer0` and `layer1`."""
     arrays = tensors or safetensors.numpy.load_file(WEIGHTS.fetch())
 
     def conv(x: Tensor, name: str, norm: str, stride: int, activation: str | None = None) -> Tensor:
@@ -42,14 +42,10 @@ def build_resnet(tensors: Mapping[str, np.ndarray] | None = None) -> keras.Model
     x = layers.Rescaling((1 / _DEVIATION).tolist(), (-_MEAN / _DEVIATION).tolist())(image)
     features = {"layer0": conv(x, "conv1", "bn1", 2, "relu")}
     x = layers.MaxPooling2D(3, 2)(layers.ZeroPadding2D()(features["layer0"]))
-    for stage in ("layer1", "layer2", "layer3"):
-        for block in (f"{stage}.0", f"{stage}.1"):
-            stride = 2 if f"{block}.downsample.0.weight" in arrays else 1
-            y = conv(x, f"{block}.conv1", f"{block}.bn1", stride, "relu")
-            y = conv(y, f"{block}.conv2", f"{block}.bn2", 1)
-            if stride > 1:
-                x = conv(x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
-            x = features[stage] = layers.Activation("relu")(layers.Add()([x, y]))
+    for block in ("layer1.0", "layer1.1"):
+        y = conv(x, f"{block}.conv1", f"{block}.bn1", 1, "relu")
+        y = conv(y, f"{block}.conv2", f"{block}.bn2", 1)
+        x = features["layer1"] = layers.Activation("relu")(layers.Add()([x, y]))
     network = keras.Model(image, features, name="resnet18")
     network.trainable = False
     return network

@@ -67,6 +67,7 @@ def build_trainer(method: Method, people: int, devices: Devices) -> Trainer:
 
 def warm_start(method: Method, location: str, history: History) -> None:
     """Takes the weights of --init_from. Discriminators and auxiliary networks start anew."""
+    networks = method.networks
     if imported := method.import_weights(Path(location)):
         shape, arrays = imported
     else:
@@ -75,11 +76,15 @@ def warm_start(method: Method, location: str, history: History) -> None:
         history.add(model.description.seen, model.description.trained_against)
         if isinstance(method, type(model.method())):  # a subclass may go on from its parent's
             del shape["method"]
+        elif model.config.method in method.kin:
+            shape = {n: x for n, x in shape.items() if n in method.config.shape and n != "method"}
+            arrays = {n: x for n, x in arrays.items() if n.partition("/")[0] in networks}
+            networks = {n: networks[n] for n in {name.partition("/")[0] for name in arrays}}
     if needed := [
         f"--{name}={x}" for name, x in shape.items() if method.config.shape.get(name) != x
     ]:
         raise InputError(f"--init_from: {location} has other networks; add {' '.join(needed)}.")
-    weights.assign(weights.named(method.networks), arrays, location)
+    weights.assign(weights.named(networks), arrays, location)
 
 
 def restore(trainer: Trainer, path: Path, arrays: weights.Arrays) -> int:
