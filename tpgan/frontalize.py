@@ -16,7 +16,7 @@ from data_pipeline.storage.outputs import Outputs
 from tpgan import cli, flag_parsing, model_file, signals
 from tpgan.config import PRECISIONS
 from tpgan.inference import collection
-from tpgan.inference.framing import FRAMING_HELP, SIZE_HELP, Framing
+from tpgan.inference.framing import FRAMING_HELP, SIZE_HELP, choices
 from tpgan.methods.gan import Gan
 
 _REASONS_SHOWN = 20
@@ -27,7 +27,9 @@ class FrontalizeConfig(collection.CollectionOptions):
     model: str = option(model_file.BUNDLED, model_file.MODEL_HELP)
     output: str = option("frontal", "The folder to write to.")
     framing: str = option(
-        "auto", f"{FRAMING_HELP} auto is head if the model has it.", choices=("auto", *FRAMINGS)
+        "auto",
+        f"{FRAMING_HELP} auto is head if the model has it and the photo shows the hair.",
+        choices=("auto", *FRAMINGS),
     )
     size: int = option(0, SIZE_HELP)
     overwrite: bool = option(
@@ -47,8 +49,7 @@ def main(argv: list[str]) -> int:
     photos = collection.find_photos(paths, Path(config.output))
     gan = model_file.find(config.model).require("model", Gan).method()
     assert isinstance(gan, Gan)
-    widest = "head" if gan.turns_heads else "aligned"
-    framing = Framing.of(gan, config.framing.replace("auto", widest), config.size, "--")
+    framings = choices(gan, config.framing, config.size)
     only_photo = next(iter(photos)) if len(photos) == 1 else None
     landmarks = LandmarkFiles(Path(config.landmarks) if config.landmarks else None, only_photo)
     landmarks.require_match(photos)
@@ -65,7 +66,7 @@ def main(argv: list[str]) -> int:
         Outputs(config.overwrite, photos),
         landmarks,
         config,
-        framing,
+        framings,
     )
     for error in outcome.skipped[:_REASONS_SHOWN]:
         print(f"Skipped {error}", file=sys.stderr)

@@ -114,7 +114,14 @@ def test_results_say_what_to_trust_and_small_faces_can_be_left_out(tmp_path, cap
     photo = skimage.data.astronaut()[:256]
     small = np.pad(photo[::2, ::2], [(0, 128), (0, 0), (0, 0)])
     (tmp_path / "two.png").write_bytes(images.encode_png(np.hstack([photo, small])))
-    frontalize.main([str(tmp_path / "two.png"), f"--output={tmp_path}/out", "--min_size=80"])
+    frontalize.main(
+        [
+            str(tmp_path / "two.png"),
+            f"--output={tmp_path}/out",
+            "--min_size=80",
+            "--framing=aligned",
+        ]
+    )
     assert "Faces left out: 1" in capsys.readouterr().out
     large, little = csv_rows(tmp_path / "out/results.csv")
     assert (large["changed"], little["output"], little["skipped"]) == (

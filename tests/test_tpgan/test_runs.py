@@ -40,7 +40,7 @@ def saved_steps(run_dir):
     return [int(path.stem[5:]) for path in Run(run_dir).checkpoints()]
 
 
-# `head` takes a minute to compile twice, so test_heads.py checks only that its samples resume.
+# `head` is slow to compile twice, so test_heads.py checks only that its samples resume.
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "head"])
 def test_resume_is_exact(heads, tmp_path, method):
     own = {

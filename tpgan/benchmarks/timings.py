@@ -123,7 +123,7 @@ def folder(work: Path) -> Seconds:
     def per_photo(name: str, largest_only: bool, framing: str = "aligned") -> float:
         photos = dict.fromkeys(images.walk(work / name), work / "frontal")
         chosen = collection.CollectionOptions(largest_only=largest_only)
-        options = Outputs(True), LandmarkFiles(), chosen, Framing.of(model.gan, framing)
+        options = Outputs(True), LandmarkFiles(), chosen, [Framing.of(model.gan, framing)]
         seconds = _median(collection.frontalize_all, model, photos, work / "frontal", *options)
         return seconds / len(photos)
 

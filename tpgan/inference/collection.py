@@ -26,14 +26,15 @@ if TYPE_CHECKING:  # these load TensorFlow
     from tpgan.inference.faces import Found
     from tpgan.inference.frontalizer import Frontalizer
 
-# Each face, with the model's input and output unless it is left out.
-Result = list[tuple["Detection", list[np.ndarray]]] | PhotoError
+# A face and its framing, with the model's input and output unless it is left out.
+Turned = tuple["Detection", str, list[np.ndarray]]
+Result = list[Turned] | PhotoError
 SHEET_FACES = 200
 _COLUMNS = (
     *("photo", "face", "output", "left", "top", "width", "height", "skipped"),
-    *("size", "score", "yaw", "pitch", "changed"),
+    *("size", "score", "yaw", "pitch", "changed", "framing"),
 )
-_UNCHANGED = 2  # levels
+_UNCHANGED = 2  # levels, on average
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -85,25 +86,27 @@ def frontalize_all(
     outputs: Outputs,
     landmarks: LandmarkFiles,
     options: CollectionOptions,
-    framing: Framing,
+    framings: Sequence[Framing],
 ) -> Outcome:
     from tpgan.inference.faces import find_faces
 
-    graph = model.photo_graph(framing)
+    graphs = {framing: model.photo_graph(framing) for framing in framings}
+    detail = max(framing.detail for framing in framings)
 
     def work(photo: Path) -> Result:
         try:
             found = find_faces(
-                photo, framing.detail, landmarks.source(photo), model.detector, options.largest_only
+                photo, detail, landmarks.source(photo), model.detector, options.largest_only
             )
         except PhotoError as error:
             return PhotoError(photo, error.reason)
-        return [(x.face, pictures_of(x)) for x in found] or NoFaceError(photo)
+        return list(map(turn, found)) or NoFaceError(photo)
 
-    def pictures_of(found: Found) -> list[np.ndarray]:
-        if options.reason_to_leave_out(found.face):
-            return []
-        return [x.numpy() for x in graph(found.pixels, found.landmarks)]
+    def turn(found: Found) -> Turned:
+        face, *photo = found
+        framing = next((x for x in framings if x.suits(*photo)), framings[-1])
+        pictures = () if options.reason_to_leave_out(face) else graphs[framing](*photo)
+        return face, framing.name, [x.numpy() for x in pictures]
 
     outcome, tiles = Outcome(), list[np.ndarray]()
 
@@ -113,22 +116,29 @@ def frontalize_all(
             outcome.skipped.append(result)
             yield {"photo": str(photo), "skipped": result.reason}
             return
-        for number, (face, pictures) in enumerate(result, 1):
+        for number, (face, framing, pictures) in enumerate(result, 1):
             row = {"photo": str(photo), "face": number} | _measures(face)
             if not pictures:
                 outcome.left_out += 1
                 yield row | {"skipped": options.reason_to_leave_out(face)}
                 continue
-            before, frontal = pictures
+            _, frontal = pictures
             ending = f"_face{number}" if number > 1 else ""
             path = outputs.free_name(photos[photo] / f"{images.stem(photo)}{ending}.png")
             outputs.write(path, images.encode_png(frontal))
             outcome.written += 1
-            after = cv2.resize(frontal, before.shape[:2], interpolation=cv2.INTER_AREA)
+            before, after = (
+                cv2.resize(x, (framings[0].window,) * 2, interpolation=cv2.INTER_AREA)
+                for x in pictures
+            )
             if options.sheet and outcome.written <= SHEET_FACES:
                 tiles.append(np.hstack([before, after]))
-            changed = cv2.absdiff(before, after).max() > _UNCHANGED
-            yield row | {"output": str(path), "changed": "yes" if changed else "no"}
+            changed = cv2.absdiff(before, after).mean() > _UNCHANGED
+            yield row | {
+                "output": str(path),
+                "changed": "yes" if changed else "no",
+                "framing": framing,
+            }
 
     outcome.reports.append(outputs.free_name(folder / "results.csv"))
     with signals.stop_requests() as stop, outputs.open(outcome.reports[0]) as table:

@@ -110,7 +110,7 @@ class Head(CopyingGan[HeadConfig]):
             return {"image": relative} | (self.resnet(head) if self.resnet else {})
 
         real = features(batch["truth"], matte)
-        fake = features(outputs["colours"], tf.sigmoid(outputs["matte"]))
+        fake = features(outputs["colours"], head_layers.opacity(outputs["matte"]))
         return outputs | {"real": real, "fake": fake, "contrast": head_layers.contrast_of(tone)}
 
     def generator_losses(self, batch: loader.Batch, fakes: Fakes) -> LossTerms:

@@ -45,7 +45,7 @@ def resized_head(
     """The same for the outputs of `surround`, and those of the warp generator for its `face`."""
     colours, size, side = outputs["colours"], luma.shape[1], outputs["colours"].shape[1]
     if size <= side:
-        frontal = head_layers.on_backdrop(colours, tf.sigmoid(outputs["matte"]))
+        frontal = head_layers.on_backdrop(colours, head_layers.opacity(outputs["matte"]))
         return tf.image.resize(frontal, (size, size), "area")
 
     def along(moves: Tensor, twin: bool) -> Follow:
@@ -61,7 +61,7 @@ def resized_head(
     ]
     colours = _cubic(colours, size) + _detail(colours, _halved(head), luma, flows)
     colours += warping.for_each_colour(_linear(of_face, size)) * _face_detail(face, head, luma)
-    matte = tf.sigmoid(_cubic(outputs["matte"], size))
+    matte = head_layers.opacity(_cubic(outputs["matte"], size))
     return head_layers.on_backdrop(colours, warping.for_each_colour(matte))
 
 

@@ -176,5 +176,10 @@ class Compose(Float32Layer):
         return shapes[0], shapes[0]
 
 
+def opacity(logits: Tensor) -> Tensor:
+    """Sharper than the matte's probability: a guessed outline looks better than a haze."""
+    return ops.sigmoid(4 * logits)
+
+
 def on_backdrop(images: Tensor, matte: Tensor) -> Tensor:
     return BACKDROP + matte * (images - BACKDROP)

@@ -107,7 +107,7 @@ def _down(x: Tensor, name: str, filters: int) -> Tensor:
 
 def _up(x: Tensor, skip: Tensor, name: str) -> Tensor:
     x = _LINEAR.conv(x, name, skip.shape[-1], 1)
-    return _add(name, layers.UpSampling2D(name=f"{name}_up")(x), skip)
+    return _add(name, layers.UpSampling2D(interpolation="bilinear", name=f"{name}_up")(x), skip)
 
 
 def _merge(name: str, x: Tensor, *others: Tensor) -> Tensor:
