@@ -52,7 +52,7 @@ class ModelFile:
     def arrays(self) -> weights.Arrays:
         arrays = files.read_arrays(self.path, _RESTORE)
         del arrays[_DESCRIPTION]
-        # The installed models keep their kernels in float16, which halves the package.
+        # Some of the installed models' kernels are stored in float16, to save space.
         return {n: x.astype(np.float32) if x.dtype == np.float16 else x for n, x in arrays.items()}
 
     def load(self) -> Method:

@@ -37,7 +37,7 @@ _HIDDEN_FLOW = 0.15  # how much the flow counts where the view does not show its
 class HeadConfig(CopyingGanConfig):
     method: str = "head"
     init_from: str = "bundled"
-    surround_width: int = option(8, "The same for the second network.", within=(2, 64), shape=True)
+    surround_width: int = option(8, "The second network's --width.", within=(2, 64), shape=True)
     perceptual_network: str = option(
         "resnet18", "The ImageNet network that judges texture.", choices=("resnet18", "none")
     )
@@ -101,17 +101,17 @@ class Head(CopyingGan[HeadConfig]):
         outputs = self.generators["surround"](inputs | {"image": image, "landmarks": landmarks})
         matte, known = tf.split(batch["masks"], 2, -1)
         tone = head_layers.tone_of(image)
+        contrast = head_layers.contrast_of(tone)
 
         def features(colours: tf.Tensor, matte: tf.Tensor) -> Fakes:
             """The inner face is not this network's work, so no judge sees it."""
             head = head_layers.on_backdrop(colours, matte * known)
             head += head_layers.inner_face(_SIDE) * (tone - head)
-            relative = (head - tone) / head_layers.contrast_of(tone)
-            return {"image": relative} | (self.resnet(head) if self.resnet else {})
+            return {"image": (head - tone) / contrast} | (self.resnet(head) if self.resnet else {})
 
         real = features(batch["truth"], matte)
         fake = features(outputs["colours"], head_layers.opacity(outputs["matte"]))
-        return outputs | {"real": real, "fake": fake, "contrast": head_layers.contrast_of(tone)}
+        return outputs | {"real": real, "fake": fake, "contrast": contrast}
 
     def generator_losses(self, batch: loader.Batch, fakes: Fakes) -> LossTerms:
         matte, known = tf.split(batch["masks"], 2, -1)

@@ -16,9 +16,8 @@ _NOISE = 1e-4  # a variance below which the two are taken to agree
 _MAX_GAIN = 1.3
 _STRETCH = 0.3, 0.65  # photo pixels per frontal pixel: detail fades in between these
 
-Follow = Callable[
-    [Tensor], Tensor
-]  # warps a grey image of any size, as the generator did its input
+# Warps a grey image of any size, as the generator did its input.
+Follow = Callable[[Tensor], Tensor]
 
 
 def resized_face(outputs: Mapping[str, Tensor], face: Tensor, luma: Tensor) -> Tensor:

@@ -39,7 +39,7 @@ def build_patch_gan(
 
 
 def build_warp_discriminator(
-    width: int, stages: Mapping[str, tuple[int, ...]], size: int | None = SIZE
+    width: int, stages: Mapping[str, tuple[int, ...]], size: int = SIZE
 ) -> keras.Model:
     """Scores patches of three sizes in `image`, and in each given stage of a frozen network."""
     shapes = {"image": (size, size, 3), **stages}
