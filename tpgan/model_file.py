@@ -38,10 +38,16 @@ class ModelFile:
     path: Path
     description: Description
 
+    @property
+    def shape(self) -> dict[str, Any]:
+        """A warp model that was stored without --finish goes on giving the faces that it did."""
+        shape = self.description.shape
+        return ({"finish": False} if shape["method"] == "warp" else {}) | shape
+
     def method(self) -> Method:
         """A new instance of its method, whose networks do not have the weights yet."""
         try:
-            return methods.create(**self.description.shape)
+            return methods.create(**self.shape)
         except InputError as error:
             raise InputError(f"{self.path} cannot be rebuilt: {error}") from None
 

@@ -41,10 +41,15 @@ def test_each_is_small_and_is_what_its_flag_file_trains(name, flags, limit):
     assert {x.dtype.name for x in model.arrays().values()} == {"float32"}
 
 
-def test_stored_weights_keep_their_meaning(model):
+def test_a_warp_model_stored_without_finish_gives_the_faces_that_it_did(tmp_path):
     """The warping layers' constants are part of the format."""
-    output = model.frontalize_aligned(*(x[None] for x in turned_head(40)))[0]
-    assert difference(output, images.read_image(FIXTURES / "format1/bundled.png")).max() <= 2
+    bundled, shape = model_file.find("bundled"), {"method": "warp", "width": 32, "image_size": 128}
+    arrays = {n: x for n, x in bundled.arrays().items() if n.startswith("generator/")}
+    model_file.write(tmp_path / "model.npz", model_file.Description(shape, 1, [], []), arrays)
+    [face] = tpgan.Frontalizer.load(tmp_path).frontalize_aligned(
+        *(x[None] for x in turned_head(40))
+    )
+    assert difference(face, images.read_image(FIXTURES / "format1/bundled.png")).max() <= 2
 
 
 def test_the_command_needs_no_flag_and_gives_a_head_if_the_photo_shows_the_hair(tmp_path):
@@ -145,3 +150,11 @@ def test_a_large_frontal_has_detail_that_an_enlargement_lacks(model, shared):
         return cv2.Laplacian(head, cv2.CV_32F).std()
 
     assert fine(photo) > 2 * fine(cv2.GaussianBlur(photo, None, 2))
+
+
+@pytest.mark.parametrize("crop", [np.s_[:, :317], np.s_[254:457, 157:360]])
+def test_a_photo_that_cuts_the_face_keeps_its_skin_and_gains_no_seam(model, shared, crop):
+    photo = images.read_image(shared / "data/london/neutral_left_3quarter/009_02.jpg")
+    whole, cut = (model.frontalize(x)[56:76, 26:102, 1].astype(float) for x in (photo, photo[crop]))
+    assert abs(cut.mean() - whole.mean()) < 10
+    assert abs(np.diff(cut)).max() < 1.5 * abs(np.diff(whole)).max()

@@ -10,7 +10,7 @@ from support import difference
 from data_pipeline.faces import alignment
 from data_pipeline.sources.heads import Head
 from tpgan import models
-from tpgan.models import tones, warping
+from tpgan.models import finishing, tones, warping
 
 RANDOM = np.random.default_rng(0)
 
@@ -64,3 +64,34 @@ def test_it_survives_keras_saving(network, tmp_path):
     inputs = {"image": image[None] / np.float32(255), "landmarks": points[None]}
     loaded = keras.models.load_model(tmp_path / "warp.keras")
     np.testing.assert_array_equal(loaded(inputs)["frontal"], network(inputs)["frontal"])
+
+
+def test_the_fill_continues_the_photo_behind_the_face_and_leaves_other_black():
+    image = np.full((2, 128, 128, 3), 0.6, np.float32)
+    image[:, :, :30] = image[:, :12] = 0  # outside the photo
+    image[:, :, 104:] = 0  # a black background
+    image[:, 36:44, 40:60] = 0  # sunglasses
+    turned, frontal = finishing.FillOutside()([image, np.float32([1, 0])[:, None, None]]).numpy()
+    expected = image[0].copy()
+    expected[:, :30] = expected[:12, :80] = 0.6
+    columns = np.r_[:80, 100:128]
+    np.testing.assert_allclose(turned[:, columns], expected[:, columns], atol=0.05)
+    np.testing.assert_array_equal(frontal, image[1])
+
+
+@pytest.mark.parametrize("direction", [-1, 1])
+def test_side_light_goes_on_across_the_mirrored_half(direction):
+    grey, yaw = np.full((1, 128, 128, 3), 0.5, np.float32), np.ones((1, 1, 1), np.float32)
+    warped = grey + direction * np.linspace(-2, 2, 128, dtype=np.float32)[:, None]
+    near, far = np.split(finishing.SideLight()([grey, warped, yaw]).numpy(), 2, 2)
+    assert direction * (far.mean() - near.mean()) > 0.04
+
+
+def test_at_a_small_yaw_the_old_background_is_gone():
+    image, points = alignment.align(Head(1).draw(19), Head(1).landmarks(19))
+    image[:, :8] = RANDOM.integers(1, 256, (128, 8, 3))
+    inputs = {"image": image[None] / np.float32(255), "landmarks": points[None]}
+    outputs = [models.build_warp_generator(2, x)(inputs) for x in (False, True)]
+    assert 15 <= np.degrees(outputs[0]["yaw"]) < 20
+    before, after = (np.std(x["frontal"][0, :, :3], (0, 1)).max() for x in outputs)
+    assert after < before / 3

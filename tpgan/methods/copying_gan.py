@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from data_pipeline.options import option
 from tpgan.config import loss_weight
 from tpgan.methods.deferred import (
     calling,
@@ -29,6 +30,9 @@ class CopyingGanConfig(MirroredGanConfig):
     real_label: float = 1.0
     adversarial_weight: float = 0.4
     symmetry_weight: float = 0.0
+    finish: bool = option(
+        True, "In use, fill the black outside a photo, and keep its side light.", shape=True
+    )
     perceptual_weight: float = loss_weight(1.0, "L1 on a frozen network's early layers")
 
 
@@ -40,7 +44,7 @@ class CopyingGan[ConfigT: CopyingGanConfig](MirroredGan[ConfigT]):
     any_size = True
 
     def build_generator(self) -> keras.Model:
-        return models.build_warp_generator(self.config.width)
+        return models.build_warp_generator(self.config.width, self.config.finish)
 
     @property
     def stages(self) -> dict[str, tuple[int, ...]]:

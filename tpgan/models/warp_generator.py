@@ -7,7 +7,7 @@ import keras
 from keras import layers
 
 from data_pipeline.faces.alignment import SIZE
-from tpgan.models import tones, warping
+from tpgan.models import finishing, tones, warping
 from tpgan.models.blocks import Blocks
 from tpgan.models.layers import Tensor
 
@@ -16,7 +16,7 @@ _BLOCKS = Blocks("none", initializer="he_normal")
 _HEADS = _BLOCKS.replace(activation="none", initializer="zeros")
 
 
-def build_warp_generator(width: int = 32) -> keras.Model:
+def build_warp_generator(width: int = 32, finish: bool = True) -> keras.Model:
     """In: `image` and `landmarks`, with the nose to the right. Out: `frontal`.
 
     For training it also gives that face and the bare warp in relative colours. Its last four
@@ -24,8 +24,9 @@ def build_warp_generator(width: int = 32) -> keras.Model:
     """
     image = keras.Input((SIZE, SIZE, 3), name="image")
     landmarks = keras.Input((5, 2), name="landmarks")
-    photo, tone = tones.Relative(name="relative")(image)
     yaw, strength = warping.Pose(name="pose")(landmarks)
+    filled = finishing.FillOutside(name="filled")([image, yaw]) if finish else image
+    photo, tone = tones.Relative(name="relative")(filled)
 
     small = layers.AveragePooling2D(2, dtype="float32", name="small")(photo)
     rough = warping.Warp(name="rough")([small, yaw, strength])
@@ -39,9 +40,11 @@ def build_warp_generator(width: int = 32) -> keras.Model:
     x = _paint_network(warped, features16, features8, [yaw, tone], width)
     maps, paint = _HEADS.conv(x, "maps", 2, 1), _HEADS.deconv(x, "paint", 3, 4)
     paint = layers.AveragePooling2D(2, 1, "same", name="paint_even")(paint)  # no checkerboard
-    retouched = warping.Retouch(name="retouched")([warped, yaw, maps, paint, backdrop])
+    retouched = warping.Retouch(finish, name="retouched")([warped, yaw, maps, paint, backdrop])
     whole = warping.Mirror(name="whole")([retouched, yaw, strength, hidden])
     frontal = tones.Absolute(name="frontal")([whole, tone])
+    if finish:
+        frontal = finishing.SideLight(name="lit")([frontal, warped, yaw])
     outputs = {"frontal": frontal, "relative": whole, "warped": warped}
     outputs |= {"yaw": yaw, "strength": strength, "flow": flow, "hidden": hidden}
     return keras.Model({"image": image, "landmarks": landmarks}, outputs, name="generator")

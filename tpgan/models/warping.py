@@ -124,9 +124,19 @@ class Backdrop(Float32Layer):
 
 @register
 class Retouch(Float32Layer):
-    """Fades the warped photo, adds paint, and lays the background's colour around the head."""
+    """Fades the warped photo, adds paint, and lays the background's colour around the head.
 
-    def call(self, inputs: Sequence[Tensor]) -> Tensor:
+    With `opaque`, that colour hides the old background even where the yaw is small.
+    """
+
+    def __init__(self, opaque: bool = False, **kwargs: object) -> None:
+        super().__init__(**kwargs)
+        self.opaque = opaque
+
+    def get_config(self) -> dict[str, object]:
+        return {**super().get_config(), "opaque": self.opaque}
+
+    def call(self, inputs: Sequence[Tensor], training: bool = False) -> Tensor:
         image, yaw, maps, paint, backdrop = inputs
         fade, outside = (_enlarge(x, SIZE) for x in tf.unstack(maps, axis=-1))
         across, _ = plain_head(SIZE)
@@ -135,4 +145,8 @@ class Retouch(Float32Layer):
         head = image + paint - for_each_colour(fade) * image
         wall = tf.reshape(tf.tile(as_row(backdrop), (1, SIZE, 1)), IMAGES)
         change = tf.reshape(head + outside * (wall - head) - image, ROWS)
-        return image + tf.reshape(ramp(yaw, np.radians(7), np.radians(22)) * change, IMAGES)
+        share = ramp(yaw, np.radians(7), np.radians(22))
+        change *= share
+        if self.opaque and not training:
+            change += (tf.sign(yaw) - share) * tf.reshape(outside * (wall - image), ROWS)
+        return image + tf.reshape(change, IMAGES)
