@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 from unittest import mock
 
+import filelock
 import numpy as np
 import pytest
 from support import ROOT, SHARED, fit, tiny
@@ -11,6 +12,7 @@ from data_pipeline.sources.listing import SourceConfig
 from tpgan import cli
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # compiles faster
 os.environ["PYTHONPATH"] = str(ROOT)
 if (SHARED / "models").is_dir():
     os.environ.setdefault("TPGAN_MODELS_DIR", str(SHARED / "models"))
@@ -34,31 +36,33 @@ class PlainMatting:
 
 
 @pytest.fixture(scope="session")
-def heads(tmp_path_factory) -> Path:
+def common(tmp_path_factory) -> Path:
+    """A folder that all of this run's workers share, so that slow fixtures are made once."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session")
+def heads(common) -> Path:
     """Drawn heads: 4 to train on, 1 for validation and 2 for testing."""
-    folder = tmp_path_factory.mktemp("data") / "heads"
-    with mock.patch("data_pipeline.records.crops.MediaPipe", PlainMatting):
-        preparation.prepare(SourceConfig(source="synthetic", people=7, heads=True), folder)
+    folder, config = common / "heads", SourceConfig(source="synthetic", people=7, heads=True)
+    with filelock.FileLock(common / "heads.lock"):
+        if not folder.exists():
+            with mock.patch("data_pipeline.records.crops.MediaPipe", PlainMatting):
+                preparation.prepare(config, folder)
     return folder
 
 
 @pytest.fixture(scope="session")
-def trained(heads, tmp_path_factory):
-    """The run folder of a method after a few steps at a tiny size. Each is trained once."""
-    folder = tmp_path_factory.mktemp("runs")
+def trained(heads, common):
+    """The run folder of a method after a few steps at a tiny size."""
 
     def run_of(method):
-        if not (folder / method).exists():
-            # TP-GAN's output is flat until its batch norm has gathered statistics.
-            fit(
-                tiny(
-                    method,
-                    heads,
-                    folder / method,
-                    steps=28 if method == "tpgan" else 3,
-                    learning_rate=0.01,
-                )
-            )
-        return folder / method
+        # TP-GAN's output is flat until its batch norm has gathered statistics.
+        folder, steps = common / "runs" / method, 28 if method == "tpgan" else 3
+        with filelock.FileLock(common / f"{method}.lock"):
+            if not folder.exists():
+                fit(tiny(method, heads, folder, steps=steps, learning_rate=0.01))
+        return folder
 
     return run_of

@@ -16,6 +16,7 @@ from tpgan.training.devices import Devices
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 8
 )
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # to be quick
 CPUS = tf.config.list_logical_devices("CPU")
 # On GPUs, MirroredStrategy has no merge_call under XLA.
 mirrored_strategy._is_gpu_device = mirrored_run._is_gpu_device = lambda device: True
