@@ -100,6 +100,12 @@ def test_a_plain_keras_model_frontalizes_and_exports(tmp_path):
     np.testing.assert_array_equal(served(image=image, landmarks=landmarks)["frontal"], 255 - image)
 
 
+def test_a_head_without_its_second_network_is_refused():
+    face = keras.Sequential([keras.Input((128, 128, 3)), keras.layers.Identity()])
+    with pytest.raises(tpgan.InputError, match="needs its surround"):
+        tpgan.Frontalizer.from_keras(face, "head")
+
+
 @pytest.mark.parametrize(
     ("wrong", "message"),
     [

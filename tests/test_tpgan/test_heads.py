@@ -129,7 +129,7 @@ def test_a_large_head_has_the_photos_detail_where_the_photo_shows_it(logit, is_s
     outputs = {
         "colours": reduced(moved, 112),
         "matte": tf.fill((1, 112, 112, 1), 20.0),
-        "shares": tf.zeros((1, 112, 112, 3)),
+        "face_share": tf.zeros((1, 112, 112, 1)),
         "moves": tf.zeros((1, 56, 56, 4)) + [12, 0, 0, 0],
         "visible": tf.fill((1, 56, 56, 2), logit),
     }
@@ -145,7 +145,7 @@ def test_the_face_lands_in_its_place_in_a_head_of_any_size(size):
     outputs = {
         "colours": tf.nn.avg_pool2d(head, 2, 2, "VALID"),
         "matte": tf.fill((1, 112, 112, 1), 20.0),
-        "shares": tf.ones((1, 112, 112, 3)),
+        "face_share": tf.ones((1, 112, 112, 1)),
         "moves": tf.zeros((1, 56, 56, 4)),
         "visible": tf.zeros((1, 56, 56, 2)),
     }

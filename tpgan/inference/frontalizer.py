@@ -73,6 +73,8 @@ class Frontalizer:
         size = next(iter(generators.values())).input["image"].shape[1] or alignment.SIZE
         if not isinstance(gan := methods.create(method, image_size=size), Gan):
             raise InputError(f"{method} does not frontalize; name another method.")
+        if gan.turns_heads and "surround" not in generators:
+            raise InputError(f"{method} needs its surround too; for the face alone, name warp.")
         gan.networks = generators
         return cls(gan, detector)
 

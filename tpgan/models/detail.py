@@ -53,7 +53,7 @@ def resized_head(
 
     own, twin = tf.split(outputs["moves"], 2, -1)
     shown, twin_shown = tf.split(tf.sigmoid(_linear(outputs["visible"], side)), 2, -1)
-    of_face = outputs["shares"][..., 2:]
+    of_face = outputs["face_share"]
     flows = [
         (along(own, False), (1 - of_face) * shown),
         (along(twin, True), (1 - of_face) * twin_shown * (1 - shown)),

@@ -160,7 +160,7 @@ class CosineAttention(keras.Layer):
 
 @register
 class Compose(Float32Layer):
-    """Mixes the two warped photos, the face and paint. Gives the colours, and the shares."""
+    """Mixes the two warped photos, the face and paint. Gives the colours, and the face's share."""
 
     def call(self, inputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         own, twin, face, gates, paint, tone = inputs
@@ -169,11 +169,10 @@ class Compose(Float32Layer):
         own_gate, twin_gate, face_gate = ops.split(ops.sigmoid(gates), 3, -1)
         rest = (1 - inner_face(side)) * (1 - inside * face_gate)
         colours = face + rest * (own_gate * own + twin_gate * twin + paint - face)
-        shares = ops.concatenate([rest * own_gate, rest * twin_gate, 1 - rest], -1)
-        return colours * contrast_of(tone) + tone, shares
+        return colours * contrast_of(tone) + tone, 1 - rest
 
     def compute_output_shape(self, shapes: Sequence[Shape]) -> tuple[Shape, Shape]:
-        return shapes[0], shapes[0]
+        return shapes[0], (*shapes[0][:3], 1)
 
 
 def opacity(logits: Tensor) -> Tensor:

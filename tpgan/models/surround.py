@@ -23,8 +23,8 @@ def build_surround(width: int = 8) -> keras.Model:
     """In: a head's `image` and `landmarks`, nose to the right; its frontal `face`; and
     `frontal_style`, which is zeros in use.
 
-    Out, at half the head's size: the frontal's `colours`, its `matte` logits, and the `shares` that
-    each flow and the face have in it. At a quarter: `moves` and `visible`, as in `heads.flow.Flow`.
+    Out, at half the head's size: the frontal's `colours`, its `matte` logits, and `face_share`.
+    At a quarter: `moves` and `visible`, as in `heads.flow.Flow`.
     """
     image = keras.Input((HEAD_SIZE, HEAD_SIZE, 3), name="image")
     landmarks = keras.Input((5, 2), name="landmarks")
@@ -74,11 +74,11 @@ def build_surround(width: int = 8) -> keras.Model:
         _enlarge(_scaled(x, name, channels, unit, 1), 2)
         for name, channels, unit in (("gates", 3, 2), ("paint", 3, 1), ("matte", 1, 4))
     )
-    colours, shares = head_layers.Compose(name="colours")([*warped, pasted, gates, paint, tone])
+    colours, share = head_layers.Compose(name="colours")([*warped, pasted, gates, paint, tone])
     outputs = {
         "colours": colours,
         "matte": matte,
-        "shares": shares,
+        "face_share": share,
         "moves": _enlarge(layers.Concatenate(dtype="float32", name="moves")([own, twin]), 2),
         "rough_moves": _enlarge(rough, 4),
         "visible": _enlarge(_scaled(drawn8, "visible", 2, 2), 2),
