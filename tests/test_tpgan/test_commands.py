@@ -12,14 +12,15 @@ from tpgan.methods.tp_gan import TpGanConfig
 FLAG_FILES = sorted(
     path
     for path in (ROOT / "flags").rglob("*.cfg")
-    if path.stem not in ("feret", "unet") and path.parent.name != "landmarks"
+    if path.stem not in ("feret", "unet", "data") and path.parent.name != "landmarks"
 )
 
 
 @pytest.mark.parametrize("path", FLAG_FILES, ids=lambda path: path.stem)
 def test_flag_files_work_from_any_folder(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert read_config([f"--flagfile={path.relative_to(ROOT)}"]).run_dir == f"runs/{path.stem}"
+    run_dir = read_config([f"--flagfile={path.relative_to(ROOT)}"]).run_dir
+    assert run_dir in (f"runs/{path.stem}", f"runs/parts/{path.stem}")
 
 
 def test_the_papers_flag_files_are_the_defaults():

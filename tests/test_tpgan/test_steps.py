@@ -214,6 +214,25 @@ def test_every_kernel_of_tpgan_gets_gradient(trained):
     assert [name for name in kernels if f"{name}/velocity" not in learning] == []
 
 
+def test_each_term_of_tpgan_moves_the_layers_that_it_should(heads):
+    trainer, raw, _ = setup("tpgan", heads, width=2)
+    method, kernels = trainer.method, weights.named(trainer.networks)
+    layers = {"encoder": "conv0", "decoder": "deconv0", "local": "nose_conv0", "fusion": "conv6"}
+    parts = {part: f"generator/{layer}/kernel" for part, layer in layers.items()}
+    with tf.GradientTape(persistent=True) as tape:
+        batch = method.preprocess(raw)
+        terms = method.weighted(method.generator_losses(batch, method.generate(batch, 0)))
+
+    def moved(term):
+        gradients = tape.gradient(terms[term], {n: kernels[x].value for n, x in parts.items()})
+        return {name for name, x in gradients.items() if x is not None and np.any(x)}
+
+    assert moved("patch") == {"local"}
+    assert moved("classification") == {"encoder"}
+    assert moved("pixel_32") == moved("pixel_global") == {"encoder", "decoder"}
+    assert moved("symmetry") == moved("adversarial") == moved("pixel") == set(parts)
+
+
 @pytest.mark.parametrize("method", ["tpgan", "warp"])
 def test_the_whole_step_lowers_to_xla(heads, method):
     """XLA refuses an operation that needs the host, so this is as near to a GPU as a CPU gets."""
