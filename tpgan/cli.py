@@ -79,11 +79,11 @@ def silence_libraries() -> None:
 
 
 def choose_convolutions(batch_size: int) -> None:
-    """Before TensorFlow loads, which leaves oneDNN off on most CPUs that lack AVX-512.
+    """Before TensorFlow loads, which leaves oneDNN off on most CPUs that lack AVX-512 VNNI.
 
     There it trains twice as fast, but its kernel for a batch of one is a hundred times slower.
     """
-    if "avx2" in (cpu := parallel.cpu_info()) and "avx512f" not in cpu:
+    if "avx2" in (cpu := parallel.cpu_info()) and "avx512_vnni" not in cpu:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(batch_size > 1)))
 
 

@@ -122,7 +122,13 @@ def test_the_commands_import_without_unix_modules():
 
 @pytest.mark.parametrize(
     ("cpu", "batch_size", "setting"),
-    [("avx2", 10, "1"), ("avx2 avx_vnni", 1, "0"), ("avx2 avx512f", 1, None), ("", 10, None)],
+    [
+        ("avx2", 10, "1"),
+        ("avx2 avx_vnni", 1, "0"),
+        ("avx2 avx512f", 10, "1"),
+        ("avx2 avx512f avx512_vnni", 1, None),
+        ("", 10, None),
+    ],
 )
 def test_onednn_is_chosen_by_the_cpu_and_the_batch(monkeypatch, cpu, batch_size, setting):
     monkeypatch.setattr("os.environ", environment := {})
