@@ -63,7 +63,7 @@ def rendered_pair(bust: Bust, yaw: float, restage: bool, random: Generator) -> H
         side, flow = frontal, Flow.still(np.array(frontal.matte > 127, np.float32))
         side = _over(side, background) if random.random() < 0.3 else side
     else:
-        pose = yaw, poses.draw_pitch(random) * (1.1 + 0.4 * (abs(yaw) < _NEARLY_FRONTAL))
+        pose = yaw, poses.draw_pitch(random, yaw)
         view = samples.detected_view(bust, *pose, HEAD_SIZE, random, alignment.head_matrix)
         assert view.surface
         side = Cutout(

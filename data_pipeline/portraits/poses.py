@@ -11,8 +11,10 @@ _BAND = 15  # a row stands for every yaw within this of its own
 _PITCH_SPREAD = 12
 
 
-def draw_pitch(random: Generator) -> float:
-    return float(np.clip(random.normal(0, _PITCH_SPREAD), -MAX_PITCH, MAX_PITCH))
+def draw_pitch(random: Generator, yaw: float = 90) -> float:
+    """A view that is hardly turned is tilted more, or it would have little to teach."""
+    pitch = np.clip(random.normal(0, _PITCH_SPREAD), -MAX_PITCH, MAX_PITCH)
+    return float(pitch * (1.5 if abs(yaw) < _BAND else 1))
 
 
 def draw_yaws(rows: Sequence[float], limits: tuple[float, float], random: Generator) -> list[float]:

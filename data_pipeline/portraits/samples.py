@@ -48,7 +48,7 @@ def fresh_sample(
     `restage` also changes the person and the colours, in all of them alike.
     """
     bust = variations.vary(bust, random) if restage else bust
-    pitch, mirrored = poses.draw_pitch(random), random.random() < 0.5
+    pitch, mirrored = poses.draw_pitch(random, yaws[0]), random.random() < 0.5
     background = scenes.draw_background(bust, size, random)
     faces, crops, shown = [], [], []
     for yaw in np.multiply(yaws, -1 if mirrored else 1):

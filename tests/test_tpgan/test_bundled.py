@@ -42,7 +42,7 @@ def test_each_is_small_and_is_what_its_flag_file_trains(name, flags, limit):
 
 
 def test_a_warp_model_stored_without_finish_gives_the_faces_that_it_did(tmp_path):
-    """The warping layers' constants are part of the format."""
+    """The picture is what release 0.2.0's code makes of the same weights."""
     bundled, shape = model_file.find("bundled"), {"method": "warp", "width": 32, "image_size": 128}
     arrays = {n: x for n, x in bundled.arrays().items() if n.startswith("generator/")}
     model_file.write(tmp_path / "model.npz", model_file.Description(shape, 1, [], []), arrays)
@@ -68,6 +68,13 @@ def test_the_command_needs_no_flag_and_gives_a_head_if_the_photo_shows_the_hair(
 def test_a_frontal_comes_back_as_its_aligned_crop(model):
     photo = skimage.data.astronaut()
     assert difference(model.frontalize(photo), tpgan.align_faces(photo)[0].aligned).max() <= 1
+
+
+def test_a_face_that_looks_up_is_levelled(model, shared):
+    photo = next((shared / "data/pointing04/Person03").glob("person031*+30+0.jpg"))
+    [before], [after] = (tpgan.align_faces(x) for x in (photo, model.frontalize(photo)))
+    assert abs(before.yaw) < 10
+    assert after.aligned_landmarks[2, 1] > before.aligned_landmarks[2, 1] + 1.5  # the nose drops
 
 
 def test_a_grey_photo_stays_grey(model):
@@ -98,6 +105,7 @@ def test_its_export_agrees_with_python(model, tmp_path):
     assert difference(images.decode_png(png.numpy()), model.frontalize(photo)).max() <= 1
 
 
+@pytest.mark.slow
 def test_its_face_can_be_fine_tuned(model, heads, tmp_path):
     fit(tiny("warp", heads, tmp_path, width=32, steps=1, learning_rate=1e-9, init_from="bundled"))
     faces = [x[None] for x in turned_head(60)]

@@ -7,12 +7,13 @@ import shutil
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import FIXTURES, difference, fit, read_arrays, start, tiny
+from support import FIXTURES, difference, fit, method_of, read_arrays, start, tiny
 
 from data_pipeline.records.dataset import Dataset
 from data_pipeline.records.loader import Loader
 from tpgan import Frontalizer
 from tpgan.runs import Run
+from tpgan.training import preflight
 
 
 @pytest.fixture
@@ -39,11 +40,19 @@ def test_a_muon_run_on_a_users_photos_resumes_as_it_would_have(old):
         "input": own / "photos",
     }
     assert fit(tiny("warp", own / "data", own / "run", **options)) == 3
+    preflight.check(again := method_of(tiny("warp", own / "data", own / "run", width=4)))
+    assert not again.config.finish
     before, after = (read_arrays(x) for x in Run(own / "run").checkpoints()[1::-1])
     for name, expected in read_arrays(own / "step_3.npz").items():
         assert np.linalg.norm(after[name] - expected) < 0.02 * np.linalg.norm(
             before[name] - expected
         )
+
+
+def test_fine_tuning_a_warp_model_keeps_its_layers(old, tmp_path):
+    config = tiny("warp", old / "own/data", tmp_path / "new", init_from=old / "own/run")
+    preflight.check(method := method_of(config))
+    assert (config.finish, method.config.finish) == (True, False)
 
 
 CHECKPOINTS = json.loads((FIXTURES / "format1/checkpoints.json").read_text())

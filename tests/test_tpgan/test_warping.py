@@ -9,7 +9,7 @@ from support import difference
 
 from data_pipeline.faces import alignment
 from data_pipeline.sources.heads import Head
-from tpgan import models
+from tpgan import models, weights
 from tpgan.models import finishing, tones, warping
 
 RANDOM = np.random.default_rng(0)
@@ -67,16 +67,15 @@ def test_it_survives_keras_saving(network, tmp_path):
 
 
 def test_the_fill_continues_the_photo_behind_the_face_and_leaves_other_black():
-    image = np.full((2, 128, 128, 3), 0.6, np.float32)
+    image = np.full((1, 128, 128, 3), 0.6, np.float32)
     image[:, :, :30] = image[:, :12] = 0  # outside the photo
     image[:, :, 104:] = 0  # a black background
     image[:, 36:44, 40:60] = 0  # sunglasses
-    turned, frontal = finishing.FillOutside()([image, np.float32([1, 0])[:, None, None]]).numpy()
+    [filled] = finishing.FillOutside()(image).numpy()
     expected = image[0].copy()
     expected[:, :30] = expected[:12, :80] = 0.6
     columns = np.r_[:80, 100:128]
-    np.testing.assert_allclose(turned[:, columns], expected[:, columns], atol=0.05)
-    np.testing.assert_array_equal(frontal, image[1])
+    np.testing.assert_allclose(filled[:, columns], expected[:, columns], atol=0.05)
 
 
 @pytest.mark.parametrize("direction", [-1, 1])
@@ -85,6 +84,27 @@ def test_side_light_goes_on_across_the_mirrored_half(direction):
     warped = grey + direction * np.linspace(-2, 2, 128, dtype=np.float32)[:, None]
     near, far = np.split(finishing.SideLight()([grey, warped, yaw]).numpy(), 2, 2)
     assert direction * (far.mean() - near.mean()) > 0.04
+
+
+@pytest.mark.parametrize(
+    ("yaw", "pixels", "opened"), [(5, 1, 0), (5, 2, 1), (5, -2, 1), (20, 0, 1)]
+)
+def test_the_gate_opens_for_a_turn_or_for_a_flow_that_levels_the_face(yaw, pixels, opened):
+    photo, flow = np.zeros((1, 128, 128, 3), np.float32), np.zeros((1, 16, 16, 2), np.float32)
+    flow[..., 1] = pixels / 16
+    face, strength = finishing.Gate()([photo + 1, photo, np.radians(np.float32([[[yaw]]])), flow])
+    assert np.unique(face).tolist() == np.unique(strength).tolist() == [opened]
+
+
+def test_the_two_halves_of_a_profile_are_retouched_apart(network):
+    image, points = alignment.align(Head(1).draw(80), Head(1).landmarks(80))
+    inputs = {"image": image[None] / np.float32(255), "landmarks": points[None]}
+    unfinished = models.build_warp_generator(2, finish=False)
+    arrays = weights.values(weights.named({"generator": network}))
+    weights.assign(weights.named({"generator": unfinished}), arrays, "network")
+    faces = [x(inputs)["relative"][0].numpy() for x in (unfinished, network)]
+    before, after = (difference(x, x[:, ::-1])[:, :56].mean() for x in faces)
+    assert 20 * before < after
 
 
 def test_at_a_small_yaw_the_old_background_is_gone():

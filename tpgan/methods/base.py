@@ -35,6 +35,8 @@ class Method[ConfigT: TrainConfig]:
     # Up to this --width its operations are too small to fill the cores, so two run side by side.
     narrow_width: ClassVar[int] = 0
     kin: ClassVar[tuple[str, ...]] = ()  # methods with which it can exchange networks of one name
+    # Switches that a run takes from the weights it goes on from. They are off if those lack them.
+    inherited: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, config: ConfigT) -> None:
         self.config = config

@@ -31,7 +31,10 @@ class CopyingGanConfig(MirroredGanConfig):
     adversarial_weight: float = 0.4
     symmetry_weight: float = 0.0
     finish: bool = option(
-        True, "In use, fill the black outside a photo, and keep its side light.", shape=True
+        True,
+        "Retouch each half apart, level a tilted face, fill the black outside a photo and keep "
+        "its side light. A run that goes on from a model does as that model did.",
+        shape=True,
     )
     perceptual_weight: float = loss_weight(1.0, "L1 on a frozen network's early layers")
 
@@ -40,6 +43,7 @@ class CopyingGan[ConfigT: CopyingGanConfig](MirroredGan[ConfigT]):
     """`real` and `fake` hold an `image` relative to skin tone, and its features by layer."""
 
     kin = ("warp", "head")
+    inherited = ("finish",)
     narrow_width = 32
     any_size = True
 

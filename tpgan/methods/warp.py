@@ -41,7 +41,7 @@ class Warp(CopyingGan[WarpConfig], IdentityGan[WarpConfig]):
     def generate(self, batch: loader.Batch, update: int) -> Fakes:
         generator, truth = self.generators["generator"], batch["frontal"].images
         outputs = generator(calling.generator_inputs(generator, batch["side"]), training=True)
-        real = {"image": tones.relative(truth, tones.tone_of(batch["side"].images))}
+        real = {"image": tones.relative(truth, outputs["tone"])}
         fake = {"image": outputs["relative"]}
         if self.recognizer:
             real |= self.recognizer.features(truth)

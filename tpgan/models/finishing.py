@@ -1,4 +1,4 @@
-"""Two fixed steps before and after the warp generator's networks. Training leaves them out."""
+"""The fixed steps of --finish, before and after the warp generator's networks."""
 
 from collections.abc import Sequence
 
@@ -17,16 +17,14 @@ _SPREADS = 3, 9, 32  # pixels; together they weigh a colour by about its inverse
 _PROFILE = slice(20, 98), slice(66, None)  # the nose and lips, which may stand against black
 _EVEN_SLOPE = 0.07  # how much lighter than the cheek the nose's side is in even light
 _MAX_LIGHT = 0.25
+_MIN_TILT = 1.8  # pixels
 
 
 @register
 class FillOutside(Float32Layer):
     """Continues the photo's edge into the black outside it, which would become a seam."""
 
-    def call(self, inputs: Sequence[Tensor], training: bool = False) -> Tensor:
-        image, yaw = inputs
-        if training:
-            return image
+    def call(self, image: Tensor) -> Tensor:
         lit, upper = tf.reduce_max(image, -1), np.tri(SIZE, dtype=np.float32).T
         runs = tf.minimum(lit @ upper, tf.minimum(upper @ lit, upper.T @ lit))
         fillable = np.ones((SIZE, SIZE), np.float32)
@@ -37,8 +35,7 @@ class FillOutside(Float32Layer):
         edge = (_grown(black, 6) - outside)[..., None]
         colours = _spread(tf.concat([image * edge, edge], -1))
         colours = colours[..., :3] / (colours[..., 3:] + 1e-20)
-        # Ahead of the face, black may be the background. A frontal, whose yaw is 0, keeps it all.
-        share = outside * pixels.ramp(_PLACES, 100, 80) * tf.sign(yaw)
+        share = outside * pixels.ramp(_PLACES, 100, 80)  # ahead, black may be the background
         return image + warping.for_each_colour(share) * (colours - image)
 
 
@@ -54,6 +51,20 @@ class SideLight(Float32Layer):
         light = _MAX_LIGHT * tf.tanh(4 * (nose - cheek - _EVEN_SLOPE))[:, None, None]
         gain = 1 + light * warping.ramp(yaw, np.radians(20), np.radians(35)) * _facing_right()
         return frontal * warping.for_each_colour(gain)
+
+
+@register
+class Gate(Float32Layer):
+    """The frontal and a strength of 1, or the photo and 0 if it is neither turned nor tilted."""
+
+    def call(self, inputs: Sequence[Tensor], training: bool = False) -> tuple[Tensor, Tensor]:
+        frontal, image, yaw, flow = inputs
+        if training:
+            return frontal, tf.ones_like(yaw)
+        # Five landmarks cannot tell a pitch, but the flow then moves the nose up or down.
+        tilt = tf.reduce_mean(flow[:, 6:10, 6:10, 1], (1, 2), keepdims=True) * (SIZE / 8)
+        opened = (yaw >= warping.MIN_YAW) | (tf.abs(tilt) >= _MIN_TILT)
+        return tf.where(opened[..., None], frontal, image), tf.cast(opened, tf.float32)
 
 
 def _facing_right() -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The generator of `warp`: it moves the photo's own pixels, then retouches and mirrors them.
+"""The generator of `warp`: it moves the photo's own pixels, then mirrors and retouches them.
 
 It is in neither paper. What it copies it need not learn, so it generalises from few people.
 """
@@ -19,13 +19,14 @@ _HEADS = _BLOCKS.replace(activation="none", initializer="zeros")
 def build_warp_generator(width: int = 32, finish: bool = True) -> keras.Model:
     """In: `image` and `landmarks`, with the nose to the right. Out: `frontal`.
 
-    For training it also gives that face and the bare warp in relative colours. Its last four
-    outputs let `detail` repeat the warp at any size.
+    For training it also gives that face and the bare warp relative to the skin's `tone`.
+    Its last four outputs let `detail` repeat the warp at any size.
     """
     image = keras.Input((SIZE, SIZE, 3), name="image")
     landmarks = keras.Input((5, 2), name="landmarks")
-    yaw, strength = warping.Pose(name="pose")(landmarks)
-    filled = finishing.FillOutside(name="filled")([image, yaw]) if finish else image
+    pose = warping.Pose if finish else warping.FadingPose
+    yaw, strength, retouching = pose(name="pose")(landmarks)
+    filled = finishing.FillOutside(name="filled")(image) if finish else image
     photo, tone = tones.Relative(name="relative")(filled)
 
     small = layers.AveragePooling2D(2, dtype="float32", name="small")(photo)
@@ -37,15 +38,22 @@ def build_warp_generator(width: int = 32, finish: bool = True) -> keras.Model:
     )
     warped = warping.Warp(name="warped")([photo, yaw, strength, flow])
 
-    x = _paint_network(warped, features16, features8, [yaw, tone], width)
+    def mirrored(x: Tensor, name: str) -> Tensor:
+        return warping.Mirror(name=name)([x, yaw, strength, hidden])
+
+    # Mirroring comes before the retouching, which makes the halves differ, or else after it.
+    views = {"mirrored": warped, "mirrored16": features16, "mirrored8": features8}
+    draft, *features = (mirrored(x, name) if finish else x for name, x in views.items())
+    x = _paint_network(draft, features, [yaw, tone], width)
     maps, paint = _HEADS.conv(x, "maps", 2, 1), _HEADS.deconv(x, "paint", 3, 4)
     paint = layers.AveragePooling2D(2, 1, "same", name="paint_even")(paint)  # no checkerboard
-    retouched = warping.Retouch(finish, name="retouched")([warped, yaw, maps, paint, backdrop])
-    whole = warping.Mirror(name="whole")([retouched, yaw, strength, hidden])
+    retouched = warping.Retouch(name="retouched")([draft, retouching, maps, paint, backdrop])
+    whole = retouched if finish else mirrored(retouched, "whole")
     frontal = tones.Absolute(name="frontal")([whole, tone])
     if finish:
         frontal = finishing.SideLight(name="lit")([frontal, warped, yaw])
-    outputs = {"frontal": frontal, "relative": whole, "warped": warped}
+        frontal, strength = finishing.Gate(name="gate")([frontal, image, yaw, flow])
+    outputs = {"frontal": frontal, "relative": whole, "tone": tone, "warped": warped}
     outputs |= {"yaw": yaw, "strength": strength, "flow": flow, "hidden": hidden}
     return keras.Model({"image": image, "landmarks": landmarks}, outputs, name="generator")
 
@@ -59,9 +67,10 @@ def _flow_network(views: Tensor, conditions: list[Tensor], width: int) -> tuple[
 
 
 def _paint_network(
-    warped: Tensor, features16: Tensor, features8: Tensor, conditions: list[Tensor], width: int
+    warped: Tensor, features: list[Tensor], conditions: list[Tensor], width: int
 ) -> Tensor:
     """A U-Net that ends at 64 px: the finest detail comes from the warp."""
+    features16, features8 = features
     skip64 = _BLOCKS.conv(warped, "paint0", width, 4, 2)
     skip32 = _residual(
         _conditioned(_down(skip64, "paint1", width * 2), conditions, "paint1"), "paint1"

@@ -10,6 +10,8 @@ from data_pipeline.faces.geometry import pixel_grid, plain_head
 from tpgan.models.layers import Float32Layer, Tensor, register
 from tpgan.models.tones import IMAGES, ROWS, as_row
 
+MIN_YAW = np.radians(15)  # a face that is nearer to frontal looks better left as it is
+
 
 def ramp(x: Tensor, zero: float, one: float) -> Tensor:
     return tf.clip_by_value((x - zero) / (one - zero), 0, 1)
@@ -30,19 +32,33 @@ def for_each_colour(plane: Tensor, colours: int = 3) -> Tensor:
     return tf.reshape(column @ tf.ones((1, colours)) if colours > 1 else column, shape)
 
 
+def yaw_of(landmarks: Tensor) -> Tensor:
+    """In radians, as [B, 1, 1]."""
+    # As in `estimate_yaw`, with the mean nose depth (18 px), a frontal's eye distance (41 px)
+    # and a profile's (3 px). Trained weights depend on these values: they must not change.
+    left_eye, right_eye, nose, *mouth = tf.unstack(landmarks[..., 0], axis=1)
+    offset = nose - (left_eye + right_eye + sum(mouth)) / 4
+    return tf.atan2(offset / 18, tf.maximum(right_eye - left_eye - 3, 1e-3) / 41)[:, None, None]
+
+
 @register
 class Pose(Float32Layer):
-    """From landmarks: the yaw in radians, and the warp's strength: 0 for a frontal, 1 from 17°."""
+    """From landmarks: the yaw, and the strengths of the warp and of the retouching, both 1."""
 
-    def call(self, landmarks: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
-        # As in `estimate_yaw`, with the mean nose depth (18 px), a frontal's eye distance (41 px)
-        # and a profile's (3 px). Trained weights depend on these values: they must not change.
-        left_eye, right_eye, nose, *mouth = tf.unstack(landmarks[..., 0], axis=1)
-        offset = nose - (left_eye + right_eye + sum(mouth)) / 4
-        yaw = tf.atan2(offset / 18, tf.maximum(right_eye - left_eye - 3, 1e-3) / 41)[:, None, None]
-        if not training:  # a face this near to frontal looks better left as it is
-            yaw = tf.where(yaw < np.radians(15), 0.0, yaw)
-        return yaw, ramp(yaw, np.radians(7), np.radians(17))
+    def call(self, landmarks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        yaw = yaw_of(landmarks)
+        return yaw, tf.ones_like(yaw), tf.ones_like(yaw)
+
+
+@register
+class FadingPose(Float32Layer):
+    """The same for a generator with no gate: both strengths fade to 0 for a frontal."""
+
+    def call(self, landmarks: Tensor, training: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+        yaw = yaw_of(landmarks)
+        if not training:
+            yaw = tf.where(yaw < MIN_YAW, 0.0, yaw)
+        return yaw, *(ramp(yaw, np.radians(7), np.radians(full)) for full in (17, 22))
 
 
 @register
@@ -124,20 +140,10 @@ class Backdrop(Float32Layer):
 
 @register
 class Retouch(Float32Layer):
-    """Fades the warped photo, adds paint, and lays the background's colour around the head.
+    """Fades the warped photo, adds paint, and lays the background's colour around the head."""
 
-    With `opaque`, that colour hides the old background even where the yaw is small.
-    """
-
-    def __init__(self, opaque: bool = False, **kwargs: object) -> None:
-        super().__init__(**kwargs)
-        self.opaque = opaque
-
-    def get_config(self) -> dict[str, object]:
-        return {**super().get_config(), "opaque": self.opaque}
-
-    def call(self, inputs: Sequence[Tensor], training: bool = False) -> Tensor:
-        image, yaw, maps, paint, backdrop = inputs
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
+        image, strength, maps, paint, backdrop = inputs
         fade, outside = (_enlarge(x, SIZE) for x in tf.unstack(maps, axis=-1))
         across, _ = plain_head(SIZE)
         # Before any learning, the background begins 50 px from the middle.
@@ -145,8 +151,4 @@ class Retouch(Float32Layer):
         head = image + paint - for_each_colour(fade) * image
         wall = tf.reshape(tf.tile(as_row(backdrop), (1, SIZE, 1)), IMAGES)
         change = tf.reshape(head + outside * (wall - head) - image, ROWS)
-        share = ramp(yaw, np.radians(7), np.radians(22))
-        change *= share
-        if self.opaque and not training:
-            change += (tf.sign(yaw) - share) * tf.reshape(outside * (wall - image), ROWS)
-        return image + tf.reshape(change, IMAGES)
+        return image + tf.reshape(change * strength, IMAGES)

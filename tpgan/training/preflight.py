@@ -1,8 +1,10 @@
 """The checks that need no TensorFlow, so that a mistake is reported at once."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from data_pipeline import sources
 from data_pipeline.errors import InputError
@@ -28,7 +30,7 @@ def must_prepare(config: TrainConfig) -> bool:
 
 
 def check(method: Method) -> None:
-    """Reports everything that is missing together."""
+    """Reports everything that is missing together, and sets the method's `inherited` options."""
     config = method.config
     config.require("data_dir", *([] if config.dry_run else ["run_dir"]))
     checks: list[Callable[[], object]] = [
@@ -36,7 +38,7 @@ def check(method: Method) -> None:
         *(functools.partial(Dataset, folder) for folder in config.data_dir[1:]),
         lambda: _check_identity_network(method.identity_network),
         lambda: _check_validation(config),
-        lambda: _check_run(config),
+        lambda: _check_run(method),
     ]
     problems = []
     for run_check in checks:
@@ -81,7 +83,18 @@ def _check_validation(options: ValidationOptions) -> None:
             recognizers.locate(name, "validation_recognizer")
 
 
-def _check_run(config: TrainConfig) -> None:
-    resuming = config.run_dir and Run(config.run_dir).check(config.fixed_on_resume)
-    if config.init_from and not resuming and not model_file.locate(config.init_from).exists():
-        raise InputError(f"--init_from: {config.init_from} does not exist; check the path.")
+def _check_run(method: Method) -> None:
+    config, run = method.config, Run(method.config.run_dir)
+    if config.run_dir and run.description.is_file() and run.checkpoints():
+        _inherit(method, run.read_description()["config"])
+    resuming = config.run_dir and run.check(method.config.fixed_on_resume)
+    if config.init_from and not resuming:
+        if not model_file.locate(config.init_from).exists():
+            raise InputError(f"--init_from: {config.init_from} does not exist; check the path.")
+        if method.inherited:  # other methods may start from another tool's file
+            _inherit(method, model_file.find(config.init_from, "init_from").shape)
+
+
+def _inherit(method: Method, stored: dict[str, Any]) -> None:
+    values = {name: stored.get(name, False) for name in method.inherited}
+    method.config = dataclasses.replace(method.config, **values)
