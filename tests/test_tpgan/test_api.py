@@ -46,6 +46,7 @@ def test_callbacks_example(tmp_path):
     assert float(rows[-1]["val_psnr"]) > float(rows[0]["val_psnr"])
 
 
+@pytest.mark.slow
 def test_keras_models_example(tmp_path):
     import matplotlib.cbook
 

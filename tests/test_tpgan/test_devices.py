@@ -11,6 +11,7 @@ from tpgan import hardware
 
 
 @pytest.mark.parametrize("script", ["two_replicas.py", "fake_gpus.py"])
+@pytest.mark.slow
 def test_on_logical_devices(heads, script):
     """In a process of its own, since devices are fixed when TensorFlow starts."""
     line = [sys.executable, ROOT / "tests" / script, heads]

@@ -55,6 +55,7 @@ def test_only_faces_count_for_landmarks_and_pose():
     assert difference(list(terms.values()), expected).max() < 0.01
 
 
+@pytest.mark.slow
 def test_the_command_goes_on_from_a_detector_and_writes_one(eggs, tmp_path):
     for name, photo in (("things/a", skimage.data.coffee()), ("faces/a", skimage.data.astronaut())):
         (tmp_path / name).parent.mkdir()

@@ -41,7 +41,13 @@ def saved_steps(run_dir):
 
 
 # `head` is slow to compile twice, so test_heads.py checks only that its samples resume.
-@pytest.mark.parametrize("method", [name for name in METHODS if name != "head"])
+@pytest.mark.parametrize(
+    "method",
+    [
+        "pix2pix",
+        *(pytest.param(x, marks=pytest.mark.slow) for x in METHODS if x not in ("pix2pix", "head")),
+    ],
+)
 def test_resume_is_exact(heads, tmp_path, method):
     own = {
         "pix2pix": {"norm": "batch"},
@@ -227,6 +233,7 @@ def private_network():
         yield ["nsenter", f"--target={holder.pid}", "--user", "--net", "--preserve-credentials"]
 
 
+@pytest.mark.slow
 def test_two_workers_restart_and_match_one(heads, tmp_path, private_network):
     config = tiny(
         "pix2pix",

@@ -164,6 +164,7 @@ def test_from_photo_agrees_with_python(signatures, exported):
 
 
 @pytest.mark.parametrize(("method", "options"), [("pairwise", {}), ("head", {"framing": "head"})])
+@pytest.mark.slow
 def test_other_methods_and_framings_export(method, options, tmp_path):
     networks = methods.create(method, width=2, image_size=128).networks
     model = tpgan.Frontalizer.from_keras(networks, method)
@@ -249,6 +250,7 @@ def test_the_documented_clients_fit_the_signature(signatures, exported, tmp_path
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("gcc"), reason="needs gcc on Linux")
+@pytest.mark.slow
 def test_the_c_api_runs_every_signature(exported, faces, expected, tmp_path):
     library = Path(tf.sysconfig.get_lib())
     build = [

@@ -234,6 +234,7 @@ def test_each_term_of_tpgan_moves_the_layers_that_it_should(heads):
 
 
 @pytest.mark.parametrize("method", ["tpgan", "warp"])
+@pytest.mark.slow
 def test_the_whole_step_lowers_to_xla(heads, method):
     """XLA refuses an operation that needs the host, so this is as near to a GPU as a CPU gets."""
     trainer, batch, devices = setup(method, heads, xla="on", precision="mixed_bfloat16")
@@ -260,6 +261,7 @@ def test_xla_takes_the_same_step(heads, monkeypatch):
     np.testing.assert_allclose([*compiled.values()], [*usual.values()], rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_the_benchmarks_baseline_takes_the_same_step_in_stock_layers(heads, monkeypatch):
     def outcome(**options):
         trainer, batch, devices = setup("pairwise", heads, **options)

@@ -62,6 +62,8 @@ class Devices:
 
     def agree(self, value: int) -> bool:
         """Waits for every worker, and tells whether all of them gave the same value."""
+        if not isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy):
+            return True  # there is no other worker, and `run` waits a second for its threads
         values = self.strategy.run(lambda: tf.constant([value], tf.int64))
         return len(set(self.strategy.gather(values, axis=0).numpy())) == 1
 
